@@ -1,0 +1,99 @@
+import { STATUS_CODE } from "@std/http/status";
+
+/** The body of an error reply, which is also the `error` event of a stream. */
+export interface ErrorEvent {
+  /** Always `"error"`. */
+  type: "error";
+  /** Anthropic's name for the kind of error, and what went wrong. */
+  error: { type: string; message: string };
+}
+
+/** What a {@linkcode ProxyError} carries beside its status and message. */
+export interface ProxyErrorOptions {
+  /** A short name for the cause that is safe to log, such as `context_length_exceeded`. */
+  code?: string;
+  /** Headers for the reply, such as `retry-after`. */
+  headers?: Record<string, string>;
+  /** The error behind this one. It never reaches a client. */
+  cause?: unknown;
+}
+
+/** Anthropic's own status for an overloaded service. */
+export const OVERLOADED = 529;
+
+/** Stops Anthropic's clients from retrying, which they would otherwise do for minutes. */
+export const NO_RETRY = { "x-should-retry": "false" };
+
+const ERROR_TYPES: Record<number, string> = {
+  [STATUS_CODE.Unauthorized]: "authentication_error",
+  [STATUS_CODE.PaymentRequired]: "billing_error",
+  [STATUS_CODE.Forbidden]: "permission_error",
+  [STATUS_CODE.NotFound]: "not_found_error",
+  [STATUS_CODE.ContentTooLarge]: "request_too_large",
+  [STATUS_CODE.TooManyRequests]: "rate_limit_error",
+  [STATUS_CODE.GatewayTimeout]: "timeout_error",
+  [OVERLOADED]: "overloaded_error",
+};
+
+/**
+ * A failure, as the client will see it. Throw one from a credentials provider to choose the reply.
+ *
+ * @example
+ * ```ts
+ * import { ProxyError } from "@thinkthrough/proxy";
+ * import { assertEquals } from "@std/assert";
+ *
+ * const error = new ProxyError(401, "Sign in first.");
+ * assertEquals(error.toEvent().error, { type: "authentication_error", message: "Sign in first." });
+ * ```
+ */
+export class ProxyError extends Error {
+  /** The HTTP status of the reply. */
+  readonly status: number;
+  /** Anthropic's error type for that status. */
+  readonly type: string;
+  /** A short name for the cause that is safe to log. */
+  readonly code: string;
+  /** Headers for the reply. */
+  readonly headers: Record<string, string>;
+
+  /** Makes an error whose type follows from its status. */
+  constructor(status: number, message: string, { code, headers = {}, cause }: ProxyErrorOptions = {}) {
+    super(message, { cause });
+    this.name = "ProxyError";
+    this.status = status;
+    this.type = ERROR_TYPES[status] ?? (status < 500 ? "invalid_request_error" : "api_error");
+    this.code = code ?? this.type;
+    this.headers = headers;
+  }
+
+  /** The error as the last event of a stream. */
+  toEvent(): ErrorEvent {
+    return { type: "error", error: { type: this.type, message: this.message } };
+  }
+
+  /** The error as a whole reply. */
+  toResponse(requestId: string): Response {
+    return Response.json({ ...this.toEvent(), request_id: requestId }, {
+      status: this.status,
+      headers: { ...this.headers, "request-id": requestId },
+    });
+  }
+}
+
+/** A 400 that names the field at fault. */
+export function badField(path: string, problem: string): ProxyError {
+  return new ProxyError(400, `${path}: ${problem}`);
+}
+
+/** A 502 for a reply that breaks the Responses protocol. */
+export function badUpstream(problem: string): ProxyError {
+  return new ProxyError(502, `${problem} Try again.`, { code: "bad_upstream_reply" });
+}
+
+/** Anything thrown, as an error for the client. The text of an unexpected one may hold anything, and stays out. */
+export function toProxyError(error: unknown): ProxyError {
+  if (error instanceof ProxyError) return error;
+  const kind = error instanceof Error ? error.name : typeof error;
+  return new ProxyError(500, `thinkthrough failed unexpectedly (${kind}).`, { code: "internal", cause: error });
+}
