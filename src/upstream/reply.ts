@@ -1,0 +1,78 @@
+import { TextLineStream } from "@std/streams/text-line-stream";
+import type { Translation } from "../request/translate.ts";
+import { BAD_REASONING } from "../response/failure.ts";
+import { MessagesStream, STREAM_CUT } from "../response/stream.ts";
+import { badUpstream, ProxyError } from "../wire/error.ts";
+import { isObject, type JsonObject } from "../wire/json.ts";
+import type { MessagesEvent } from "../wire/messages_reply.ts";
+import type { Call } from "./call.ts";
+import { toNetworkFault } from "./faults.ts";
+import { pumpText } from "./pump.ts";
+import { quotaOfEvent } from "./quota.ts";
+
+/** How long the upstream gets to end its body after the terminal event. If it does, the connection is reused. */
+const LINGER_MS = 1000;
+
+export interface ReplyListener {
+  /** Gets each event. While a promise that it returns is pending, the upstream is not read. */
+  onEvent(event: MessagesEvent): Promise<void> | void;
+  /** Gets the response of the terminal event, which holds the usage and the model that answered. */
+  onResponse(response: JsonObject): void;
+}
+
+async function attempt(call: Call, { body, reply }: Translation, listener: ReplyListener): Promise<void> {
+  const response = await call.send("/responses", JSON.stringify(body), body.prompt_cache_key);
+  if (!response.body) throw badUpstream("The upstream's reply has no body.");
+
+  const onUpstreamEvent = (event: JsonObject): void => {
+    if (isObject(event.response)) listener.onResponse(event.response);
+    else if (event.type === "codex.rate_limits") call.quota = quotaOfEvent(event) ?? call.quota;
+  };
+  const lines = new TextLineStream({ allowCR: true });
+  const events = lines.readable.pipeThrough(new MessagesStream(reply, { onUpstreamEvent })).getReader();
+  let isPumping = true;
+  const pumped = pumpText(response.body, lines.writable, call).finally(() => isPumping = false);
+
+  try {
+    while (true) {
+      const event = (await events.read()).value!;
+      const ready = listener.onEvent(event);
+      if (event.type === "message_stop") break;
+      if (ready) await ready;
+    }
+  } catch (error) {
+    events.cancel().catch(() => {});
+    const cause = error instanceof ProxyError && error.code === STREAM_CUT && await pumped;
+    throw cause ? toNetworkFault(cause, call.upstream.origin) : error;
+  }
+
+  if (isPumping) {
+    events.read().catch(() => {}); // Nothing more comes, but the pipe moves only while it is read.
+    const timer = setTimeout(() => call.abort(), LINGER_MS);
+    pumped.finally(() => clearTimeout(timer));
+  }
+}
+
+/**
+ * Asks the upstream for a reply, and hands its events to the listener up to `message_stop`.
+ * Reasoning that the upstream cannot decrypt, as after a change of account, is left out of one more try.
+ */
+export async function streamReply(call: Call, translation: Translation, listener: ReplyListener): Promise<void> {
+  let hasBegun = false;
+  const watching: ReplyListener = {
+    onResponse: (response) => listener.onResponse(response),
+    onEvent(event): Promise<void> | void {
+      hasBegun = true;
+      return listener.onEvent(event);
+    },
+  };
+  try {
+    await attempt(call, translation, watching);
+  } catch (error) {
+    const input = translation.body.input.filter(({ type }) => type !== "reasoning");
+    const canMend = error instanceof ProxyError && error.code === BAD_REASONING && !hasBegun &&
+      input.length < translation.body.input.length;
+    if (!canMend) throw error;
+    await attempt(call, { ...translation, body: { ...translation.body, input } }, listener);
+  }
+}
