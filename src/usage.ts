@@ -69,6 +69,13 @@ export function toClaudeUsage(usage: unknown, searches = 0): ClaudeUsage {
     output_tokens: counts.output_tokens ?? 0,
   };
   if (counts.thinking_tokens !== null) result.output_tokens_details = { thinking_tokens: counts.thinking_tokens };
+  // Claude Code stores zeros for a missing breakdown, and ccusage believes those over the total.
+  if (counts.cache_creation_input_tokens) {
+    result.cache_creation = {
+      ephemeral_5m_input_tokens: counts.cache_creation_input_tokens,
+      ephemeral_1h_input_tokens: 0,
+    };
+  }
   if (searches > 0) result.server_tool_use = { web_search_requests: searches, web_fetch_requests: 0 };
   return result;
 }

@@ -6,6 +6,8 @@ export interface ClaudeUsage {
   input_tokens: number;
   /** Input written to the cache. */
   cache_creation_input_tokens: number;
+  /** The same by lifetime, with all of it under the shorter one. Absent if nothing was written. */
+  cache_creation?: { ephemeral_5m_input_tokens: number; ephemeral_1h_input_tokens: number };
   /** Input read from the cache. */
   cache_read_input_tokens: number;
   /** All output, thinking included. */

@@ -16,5 +16,5 @@ if (choice !== "jsr" && choice !== "offline") {
   choice = await jsrAnswers() ? "jsr" : "offline";
   if (choice === "offline") console.error("JSR does not answer: using the stand-ins for @std in tests/offline.");
 }
-if (choice === "offline") console.log("--import-map=tests/offline/import_map.json");
+if (choice === "offline") console.log(`--import-map=${import.meta.resolve("./import_map.json")}`);
 Deno.exit();

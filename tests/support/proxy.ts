@@ -1,0 +1,100 @@
+import Anthropic from "@anthropic-ai/sdk";
+import { assert, assertEquals } from "@std/assert";
+import { createHandler, type HandlerOptions, type UsageRecord } from "../../mod.ts";
+import type { Json } from "./script.ts";
+import { type Responder, serveLocally, startUpstream, type UpstreamSetup } from "./upstream.ts";
+
+export const CLIENT_KEY = "made-up-client-key";
+export const UPSTREAM_KEY = "made-up-upstream-key";
+export const ASK = { model: "gpt-5.5", max_tokens: 1024, messages: [{ role: "user" as const, content: "Hi" }] };
+export const THINK = { thinking: { type: "adaptive" } };
+export const MODES = [true, false];
+
+/** The official SDK and plain `fetch`, for a proxy at this address. */
+export function clientOf(url: string, apiKey = CLIENT_KEY) {
+  const sdk = new Anthropic({ baseURL: url, apiKey, authToken: null, maxRetries: 0 });
+  return {
+    url,
+    sdk,
+    async ask(stream: boolean, fields: Json = {}): Promise<Json> {
+      const params = { ...ASK, ...fields };
+      const message = await (stream ? sdk.messages.stream(params).finalMessage() : sdk.messages.create(params));
+      return JSON.parse(JSON.stringify(message));
+    },
+    post(fields: Json = {}, init: RequestInit = {}, path = "/v1/messages"): Promise<Response> {
+      const body = JSON.stringify({ ...ASK, ...fields });
+      return fetch(url + path, { method: "POST", body, ...init, headers: { "x-api-key": apiKey, ...init.headers } });
+    },
+  };
+}
+
+/** The handler on a real socket, before a scripted upstream. */
+export function startProxy(respond?: Responder, options: Partial<HandlerOptions> & UpstreamSetup = {}) {
+  const upstream = startUpstream(respond, options);
+  const records: UsageRecord[] = [];
+  const credentials = () => ({ token: UPSTREAM_KEY, accountId: "made-up-account" });
+  const server = serveLocally(createHandler({
+    clientKeys: [CLIENT_KEY],
+    onUsage: (record) => records.push(record),
+    ...options,
+    upstream: { route: options.route, baseUrl: upstream.url, credentials, ...options.upstream },
+  }));
+  return {
+    ...clientOf(server.url),
+    records,
+    requests: upstream.requests,
+    async [Symbol.asyncDispose]() {
+      await server[Symbol.asyncDispose]();
+      await upstream[Symbol.asyncDispose]();
+    },
+  };
+}
+
+export function parseEvents(text: string): Json[] {
+  return text.split("\n\n").filter(Boolean).map((frame) => {
+    const [, name, data] = frame.match(/^event: (\w+)\ndata: ([^\n]*)$/)!;
+    const event = JSON.parse(data);
+    assertEquals(event.type, name);
+    return event;
+  });
+}
+
+/** Reads a stream up to the given text, and returns all that has come. */
+export async function readUntil(reader: ReadableStreamDefaultReader<Uint8Array>, wanted: string): Promise<string> {
+  let text = "";
+  while (!text.includes(wanted)) {
+    const { done, value } = await reader.read();
+    assert(!done, `The stream ended before ${wanted}: ${text}`);
+    text += new TextDecoder().decode(value);
+  }
+  return text;
+}
+
+const DELTAS: Record<string, string[]> = {
+  text: ["text_delta", "citations_delta"],
+  thinking: ["thinking_delta", "signature_delta"],
+  tool_use: ["input_json_delta"],
+  server_tool_use: ["input_json_delta"],
+};
+
+/** Checks Anthropic's event grammar: a start, whole blocks in order, and then an end or an error. */
+export function assertGrammar(events: Json[]): void {
+  const shape = events.filter(({ type }) => type !== "ping").map(({ type }) => type.replace("content_block_", ""));
+  const block = "start (delta )*";
+  const grammar = `^message_start (${block}stop )*(message_delta message_stop|(${block})?error)$`;
+  assert(new RegExp(grammar).test(shape.join(" ")), shape.join(" "));
+  let index = -1;
+  let type = "";
+  for (const event of events.filter((event) => "index" in event)) {
+    if (event.content_block) [index, type] = [index + 1, event.content_block.type];
+    assertEquals(event.index, index);
+    if (event.delta) assert(DELTAS[type].includes(event.delta.type));
+  }
+}
+
+export async function until(condition: () => unknown): Promise<void> {
+  for (const deadline = Date.now() + 30_000; !await condition();) {
+    assert(Date.now() < deadline, `Timed out waiting for ${condition}`);
+    await new Promise((resolve) => setTimeout(resolve, 10));
+  }
+}
