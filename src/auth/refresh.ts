@@ -1,0 +1,114 @@
+import * as v from "valibot";
+import { toNetworkFault } from "../upstream/faults.ts";
+import type { CredentialsProvider } from "../upstream/options.ts";
+import { ProxyError } from "../wire/error.ts";
+import { isObject, type JsonObject } from "../wire/json.ts";
+import {
+  changeLoginFile,
+  findTokens,
+  type Grant,
+  type Login,
+  loginError,
+  readLoginFile,
+  type Tokens,
+} from "./login.ts";
+
+const MARGIN_S = 5 * 60;
+const TIMEOUT_MS = 30_000;
+const RETRY_MS = 30_000;
+const ENDED = "login_ended";
+
+const optionalText = v.fallback(v.optional(v.pipe(v.string(), v.nonEmpty())), undefined);
+const GRANT = v.object({
+  access_token: v.string(),
+  refresh_token: optionalText,
+  id_token: optionalText,
+  expires_in: v.fallback(v.optional(v.number()), undefined),
+});
+
+const underWay = new Set<Promise<void>>();
+
+/** Await this before exiting: a refresh that is cut off spends the old token and loses the new one. */
+export async function refreshesDone(): Promise<void> {
+  await Promise.allSettled(underWay);
+}
+
+function expiresWithin({ expiresAt = Infinity }: Tokens, seconds: number): boolean {
+  return expiresAt - Date.now() / 1000 < seconds;
+}
+
+async function requestGrant(login: Login, file: JsonObject, tokens: Tokens): Promise<Grant> {
+  const response = await login.requestRefresh(file, tokens, AbortSignal.timeout(TIMEOUT_MS)).catch((error) => {
+    throw toNetworkFault(error, login.authUrl);
+  });
+  const body: unknown = await response.json().catch(() => undefined);
+  const grant = v.safeParse(GRANT, body);
+  if (response.ok && grant.success) return grant.output;
+
+  const error = isObject(body) ? body.error ?? body : undefined;
+  const code = String(isObject(error) ? error.code : error).match(/^[a-z]+(_[a-z]+)+$/)?.[0] ??
+    `HTTP ${response.status}`;
+  if ([400, 401].includes(response.status)) throw loginError(login, `The login has ended (${code}).`, ENDED);
+  throw new ProxyError(502, `The login could not be refreshed (${code}). Try again.`, { code: "refresh_failed" });
+}
+
+/** A refresh token works once. So: lock, read the file again, and refresh only if nobody else has. */
+async function refresh(login: Login, stale: Tokens): Promise<void> {
+  const holdsStale = (file: JsonObject | undefined): file is JsonObject => {
+    const tokens = login.tokens(file ?? {});
+    return typeof tokens !== "string" && tokens.accessToken === stale.accessToken &&
+      tokens.refreshToken === stale.refreshToken;
+  };
+  try {
+    await changeLoginFile(login, async () => {
+      const before = await readLoginFile(login);
+      if (!holdsStale(before)) return undefined;
+      const grant = await requestGrant(login, before, stale);
+      // The Codex CLI takes no lock, and may have stored another login meanwhile.
+      const after = await readLoginFile(login).catch(() => before);
+      return holdsStale(after) ? login.withGrant(after, grant) : undefined;
+    });
+  } catch (error) {
+    if (error instanceof ProxyError) throw error;
+    throw loginError(login, `The login cannot be refreshed: ${login.path} is not writable (${(error as Error).name}).`);
+  }
+}
+
+/** Credentials from a login file. It is read for every request, so a new login counts at once. */
+export function loginCredentials(login: Login): CredentialsProvider {
+  /** The latest refresh, shared by all requests. A token that the server has refused is never sent again. */
+  let attempt: { token: string; done: Promise<void>; keptUntil: number } | undefined;
+
+  function refreshOnce(tokens: Tokens): Promise<void> {
+    if (attempt?.token === tokens.refreshToken && Date.now() < attempt.keptUntil) return attempt.done;
+    const started = attempt = { token: tokens.refreshToken, done: refresh(login, tokens), keptUntil: Infinity };
+    underWay.add(started.done);
+    started.done.then(() => 0, (error: ProxyError) => {
+      if (error.code === ENDED) return Infinity;
+      return expiresWithin(tokens, RETRY_MS / 1000) ? 0 : Date.now() + RETRY_MS;
+    }).then((until) => {
+      started.keptUntil = until;
+      underWay.delete(started.done);
+    });
+    return started.done;
+  }
+
+  async function current(): Promise<Tokens> {
+    const tokens = await findTokens(login);
+    if (typeof tokens === "string") throw loginError(login, tokens);
+    return tokens;
+  }
+
+  return async (rejected) => {
+    let tokens = await current();
+    const isRejected = rejected?.token === tokens.accessToken;
+    if (isRejected || expiresWithin(tokens, MARGIN_S)) {
+      const stale = tokens;
+      const failure = await refreshOnce(stale).then(() => undefined, (error: ProxyError) => error);
+      tokens = await current();
+      const isUsable = tokens.accessToken !== stale.accessToken || (!isRejected && !expiresWithin(tokens, 0));
+      if (failure && !isUsable) throw failure;
+    }
+    return { token: tokens.accessToken, accountId: tokens.accountId };
+  };
+}
