@@ -1,0 +1,135 @@
+import { assert, assertEquals, assertMatch, assertStringIncludes } from "@std/assert";
+import { describe, it } from "@std/testing/bdd";
+import { DatabaseSync } from "node:sqlite";
+import { Ledger } from "../../src/ledger/ledger.ts";
+import { readReport } from "../../src/ledger/report.ts";
+import { record, writeLedger } from "../support/records.ts";
+import { CLI, createSandbox, exists, isWindows } from "../support/sandbox.ts";
+import { type Json, text } from "../support/script.ts";
+import { say, user } from "../support/translate.ts";
+import { failure, hello, inTurn, startUpstream } from "../support/upstream.ts";
+
+function sql(path: string, statement: string): Json[] {
+  using db = new DatabaseSync(path);
+  return db.prepare(statement).all().map((row) => ({ ...row }));
+}
+
+describe("the ledger", () => {
+  it("has a row for each request, with NULL for what is unknown, and no prompt", async () => {
+    await using sandbox = createSandbox();
+    await using upstream = startUpstream(
+      inTurn(hello, failure(429, { code: "slow_down", message: "a private prompt" })),
+    );
+    const proxy = await sandbox.serve(["--upstream", upstream.url]);
+    const headers = { "x-claude-code-session-id": "session-1", "x-claude-code-agent-id": "agent-1" };
+    const { id } = await (await proxy.post({ system: "a private prompt" }, { headers })).json();
+    await (await proxy.post()).text();
+
+    const [{ time, first_token_ms, duration_ms, ...done }, failed] = sql(sandbox.ledger, "SELECT * FROM requests");
+    assert(Math.abs(time - Date.now()) < 60_000 && first_token_ms <= duration_ms);
+    assertEquals(done, {
+      message_id: id,
+      conversation_id: "session-1",
+      agent_id: "agent-1",
+      route: "api",
+      requested_model: "gpt-5.5",
+      model: "gpt-5.5-2026-04-23",
+      effort: "low",
+      outcome: "completed",
+      status: 200,
+      error: null,
+      input_tokens: 420,
+      cache_read_input_tokens: null,
+      cache_creation_input_tokens: null,
+      output_tokens: 518,
+      thinking_tokens: 163,
+      web_searches: 0,
+    });
+    assertEquals([failed.outcome, failed.error, failed.output_tokens], ["failed", "slow_down", null]);
+    assert(!sandbox.read(".thinkthrough/ledger.sqlite-wal").includes("private prompt"));
+  });
+
+  it("is not made with --no-ledger", async () => {
+    await using sandbox = createSandbox();
+    await using upstream = startUpstream();
+    await (await sandbox.serve(["--upstream", upstream.url, "--no-ledger"])).ask(false);
+    assert(!exists(sandbox.ledger));
+  });
+
+  it("holds every reply of 10,000 from two processes exactly once, though one is killed", async () => {
+    await using sandbox = createSandbox();
+    await using upstream = startUpstream((body, request) => {
+      const n = Number(body.input[0].content[0].text);
+      const usage = {
+        input_tokens: n,
+        output_tokens: 50,
+        output_tokens_details: { reasoning_tokens: n % 3 ? n % 50 : null },
+      };
+      return n % 17 === 0 ? failure(500, {})(body, request) : { items: [text("Hi")], usage };
+    });
+    const proxies = await Promise.all([1, 2].map(() => sandbox.serve(["--upstream", upstream.url])));
+    const told: unknown[][] = [];
+    let next = 0;
+    await Promise.all(Array.from({ length: 16 }, async () => {
+      for (let n = next++; n < 10_000; n = next++) {
+        if (n === 5000) proxies[1].child.kill("SIGKILL");
+        const reply = await proxies[n < 5000 ? n % 2 : 0].post({ stream: n % 4 < 2, messages: [user(say(String(n)))] })
+          .then((response) => response.text()).catch(() => "");
+        const [, id, input, thinking] =
+          reply.match(/"id":"(msg_\w+)"[^]*"input_tokens":(\d+).*"output_tokens":50(?:.*"thinking_tokens":(\d+))?/) ??
+            [];
+        if (id) told.push([id, Number(input), thinking ? Number(thinking) : null]);
+      }
+    }));
+
+    const rows = Map.groupBy(
+      sql(sandbox.ledger, "SELECT message_id, input_tokens, thinking_tokens FROM requests"),
+      (row) => row.message_id,
+    );
+    assert(told.length > 9300);
+    for (const figures of told) assertEquals(rows.get(figures[0])?.map(Object.values), [figures]);
+  });
+
+  it("that is damaged is reported once, fails no request and is not overwritten", async () => {
+    await using sandbox = createSandbox();
+    await using upstream = startUpstream();
+    sandbox.write(".thinkthrough/ledger.sqlite", "damaged ".repeat(1000));
+    const proxy = await sandbox.serve(["--upstream", upstream.url]);
+    for (const stream of [true, false]) assertEquals((await proxy.ask(stream)).stop_reason, "end_turn");
+    assertEquals(proxy.output.stderr.match(/Cannot write the ledger .* not a database/g)?.length, 1);
+    assertStringIncludes((await sandbox.cli(["usage"])).stderr, "Cannot read the ledger");
+    assertEquals(sandbox.read(".thinkthrough/ledger.sqlite"), "damaged ".repeat(1000));
+  });
+
+  it("that cannot grow fails no request", { ignore: isWindows }, async () => {
+    await using sandbox = createSandbox();
+    await using upstream = startUpstream();
+    await sandbox.cli(["--version"]);
+    const limited = [
+      "sh",
+      "-c",
+      `trap '' XFSZ; ulimit -f 80; exec "$@"`,
+      "sh",
+      ...CLI.toSpliced(2, 0, "--no-code-cache"),
+      "serve",
+    ];
+    const proxy = await sandbox.serve(["--upstream", upstream.url], {}, limited);
+    for (let n = 0; n < 40; n++) assertEquals((await proxy.ask(false)).stop_reason, "end_turn");
+    assertMatch(proxy.output.stderr, /Cannot write the ledger .*disk/);
+  });
+
+  it("leaves a later release's file alone, and writes the waiting rows once it can", async () => {
+    await using sandbox = createSandbox();
+    writeLedger(sandbox.ledger, [record(0)]);
+    sql(sandbox.ledger, "PRAGMA user_version = 99");
+    const warnings: string[] = [];
+    const ledger = new Ledger(sandbox.ledger, (message) => warnings.push(message));
+    ledger.add(record(1));
+    assertEquals(sql(sandbox.ledger, "SELECT time FROM requests"), [{ time: 0 }]);
+    sql(sandbox.ledger, "PRAGMA user_version = 1");
+    ledger.add(record(2));
+    ledger.close();
+    assertMatch(warnings.join("\n"), /^.*later release.*\n.*can be written again\.$/);
+    assertEquals(readReport(sandbox.ledger, "model").total.requests, 3);
+  });
+});
