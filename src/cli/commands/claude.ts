@@ -1,0 +1,90 @@
+import { withCommas } from "../../text.ts";
+import type { TokenCounts } from "../../usage.ts";
+import { newId } from "../../wire/ids.ts";
+import { chooseRouteOrOfferLogin } from "../choose_route.ts";
+import { modelVariables } from "../claude_env.ts";
+import { openProxy } from "../proxy.ts";
+import { type ProxyFlags, readSettings } from "../settings.ts";
+
+/** Variables that would send Claude Code elsewhere, or send another service's key here. */
+const OTHER_PROVIDERS = new RegExp(
+  "^(ANTHROPIC_(API_KEY|UNIX_SOCKET|SMALL_FAST_MODEL)|" +
+    "CLAUDE_CODE_(OAUTH_TOKEN|USE_(BEDROCK|VERTEX|FOUNDRY|MANTLE|ANTHROPIC_\\w+|GATEWAY\\w*)))$",
+);
+
+/** A `--model` that names one of Claude Code's slots, and so is for it and not for the proxy. */
+const SLOT = /^(default|best|fable|opus|sonnet|haiku|claude-)/;
+
+const NOT_INSTALLED = "Claude Code is not installed, or `claude` is not on the PATH. " +
+  "Install it with `npm install -g @anthropic-ai/claude-code`, and try again.";
+
+function environment(own: Record<string, string>): Record<string, string> {
+  const inherited = Deno.env.toObject();
+  const noProxy = [inherited.no_proxy ?? inherited.NO_PROXY, "127.0.0.1"].filter(Boolean).join();
+  return {
+    ...Object.fromEntries(Object.entries(inherited).filter(([name]) => !OTHER_PROVIDERS.test(name))),
+    // Without this, a base URL in the user's settings.json would win over the one given here.
+    CLAUDE_CODE_PROVIDER_MANAGED_BY_HOST: "1",
+    ...noProxy !== "*,127.0.0.1" && { NO_PROXY: noProxy, no_proxy: noProxy },
+    ...own,
+    // A window that the user has set is their own knowledge or wish.
+    ...inherited.CLAUDE_CODE_MAX_CONTEXT_TOKENS &&
+      { CLAUDE_CODE_MAX_CONTEXT_TOKENS: inherited.CLAUDE_CODE_MAX_CONTEXT_TOKENS },
+  };
+}
+
+async function runClaudeCode(args: string[], env: Record<string, string>): Promise<number> {
+  let child: Deno.ChildProcess;
+  try {
+    child = new Deno.Command("claude", { args, env, clearEnv: true }).spawn();
+  } catch (cause) {
+    throw cause instanceof Deno.errors.NotFound ? new Error(NOT_INSTALLED, { cause }) : cause;
+  }
+  // A terminal sends its own signals to the child as well. Passing those on would make one Ctrl-C count as two.
+  const hasTerminal = [Deno.stdin, Deno.stdout, Deno.stderr].some((stream) => stream.isTerminal());
+  const signals: Deno.Signal[] = Deno.build.os === "windows" ? ["SIGINT"] : ["SIGINT", "SIGQUIT", "SIGTERM", "SIGHUP"];
+  let isRunning = true;
+  for (const signal of signals) {
+    const cameFromKeyboard = hasTerminal && (signal === "SIGINT" || signal === "SIGQUIT");
+    Deno.addSignalListener(signal, () => isRunning && !cameFromKeyboard && child.kill(signal));
+  }
+  const { code } = await child.status;
+  isRunning = false;
+  return code;
+}
+
+function summarize(usages: TokenCounts[]): string {
+  const sum = (field: keyof TokenCounts): string => withCommas(usages.reduce((n, usage) => n + (usage[field] ?? 0), 0));
+  const unknown = usages.filter(({ thinking_tokens }) => thinking_tokens === null).length;
+  return `thinkthrough: ${usages.length} request${usages.length === 1 ? "" : "s"}, ${sum("input_tokens")} input, ` +
+    `${sum("cache_read_input_tokens")} cache read, ${sum("cache_creation_input_tokens")} cache write, ` +
+    `${sum("output_tokens")} output, of which ${sum("thinking_tokens")} thinking` +
+    (unknown > 0 ? ` (${unknown} reported no thinking count)` : "");
+}
+
+/** Runs Claude Code on a private proxy, and returns its exit code. Nothing is printed while it has the screen. */
+export async function claude(args: string[], flags: ProxyFlags): Promise<number> {
+  const slot = flags.model && SLOT.test(flags.model) ? ["--model", flags.model] : [];
+  const settings = readSettings(slot.length > 0 ? { ...flags, model: undefined } : flags);
+  const choice = await chooseRouteOrOfferLogin(settings);
+  if (choice.missing) throw new Error(choice.missing);
+
+  const key = newId("tt");
+  const usages: TokenCounts[] = [];
+  const notes: string[] = [];
+  const proxy = openProxy(settings, choice, {
+    clientKeys: [key],
+    onUsage: ({ usage }) => usages.push(usage),
+    warn: (message) => notes.push(message),
+  });
+  const server = Deno.serve({ hostname: "127.0.0.1", port: 0, onListen(): void {} }, proxy.handle);
+  const url = `http://127.0.0.1:${server.addr.port}`;
+  try {
+    const own = { ANTHROPIC_BASE_URL: url, ANTHROPIC_AUTH_TOKEN: key, ...await modelVariables(settings, choice) };
+    return await runClaudeCode([...slot, ...args], environment(own));
+  } finally {
+    await proxy.close();
+    if (usages.length > 0) notes.push(summarize(usages));
+    for (const note of notes) console.error(note);
+  }
+}

@@ -1,0 +1,90 @@
+import { isLoopback } from "../../access.ts";
+import { chooseRouteOrOfferLogin, describeRoute } from "../choose_route.ts";
+import { modelVariables } from "../claude_env.ts";
+import { readClientKey } from "../client_key.ts";
+import { env, tidy } from "../environment.ts";
+import { toLogLine, toRefusalLine } from "../log.ts";
+import { openProxy, type Proxy } from "../proxy.ts";
+import { type ProxyFlags, readSettings } from "../settings.ts";
+import { assignment, keyExpression, quote } from "../shell.ts";
+
+export interface ServeFlags extends ProxyFlags {
+  host?: string;
+  port?: string;
+  auth: boolean;
+  allowOrigin?: string[];
+  grace: string;
+}
+
+/** How long clients get to read the error that ends their stream. */
+const FAREWELL_MS = 1000;
+
+function wholeNumber(text: string, max: number, name: string): number {
+  if (/^\d+$/.test(text) && Number(text) <= max) return Number(text);
+  throw new Error(`${name} must be a whole number from 0 to ${max}, not "${text}".`);
+}
+
+function listen(hostname: string, port: number, proxy: Proxy): Deno.HttpServer<Deno.NetAddr> {
+  try {
+    return Deno.serve({ hostname, port, onListen(): void {} }, proxy.handle);
+  } catch (cause) {
+    const problem = cause instanceof Deno.errors.AddrInUse
+      ? `Port ${port} is already in use, perhaps by another thinkthrough. Stop that, or choose another with --port.`
+      : `Cannot listen on ${hostname}, port ${port}: ${(cause as Error).message}. Check --host and --port.`;
+    throw new Error(problem, { cause });
+  }
+}
+
+/** Resolves at the next SIGINT or SIGTERM. */
+function nextSignal(): Promise<void> {
+  return new Promise((resolve) => {
+    Deno.addSignalListener("SIGINT", resolve);
+    Deno.addSignalListener(Deno.build.os === "windows" ? "SIGBREAK" : "SIGTERM", resolve);
+  });
+}
+
+function delay(ms: number): Promise<void> {
+  return new Promise((resolve) => setTimeout(resolve, ms));
+}
+
+/** Runs the proxy until a signal comes. Replies in flight then get `--grace` seconds, or until a second signal. */
+export async function serve(flags: ServeFlags): Promise<void> {
+  const settings = readSettings(flags);
+  const host = (tidy(flags.host) ?? env("THINKTHROUGH_HOST") ?? "127.0.0.1").replace(/^\[(.*)\]$/, "$1");
+  const port = wholeNumber(tidy(flags.port) ?? env("THINKTHROUGH_PORT") ?? "8163", 65_535, "The port");
+  const graceMs = wholeNumber(flags.grace, 86_400, "--grace") * 1000;
+  if (!flags.auth && !isLoopback(host)) {
+    throw new Error(`--no-auth works only on loopback. On ${host}, others could spend your quota.`);
+  }
+
+  const key = flags.auth ? await readClientKey(settings.home) : undefined;
+  const choice = await chooseRouteOrOfferLogin(settings);
+  const proxy = openProxy(settings, choice, {
+    clientKeys: key ? [key.key] : "none",
+    loopbackOnly: !key,
+    allowOrigins: flags.allowOrigin,
+    onUsage: (record) => console.log(toLogLine(record)),
+    onRefusal: (error) => console.log(toRefusalLine(error)),
+    warn: console.error,
+  });
+  const server = listen(host, port, proxy);
+  const stopped = nextSignal();
+
+  const address = (name: string): string => `http://${name.includes(":") ? `[${name}]` : name}:${server.addr.port}`;
+  console.log(`thinkthrough is listening on ${address(host)}\nRoute: ${describeRoute(choice)}`);
+  if (choice.missing) console.error(`Requests get a 401 for now. ${choice.missing}`);
+  console.log("\nFor Claude Code, paste this into another terminal:\n");
+  console.log(assignment("ANTHROPIC_BASE_URL", quote(address(/^(0\.0\.0\.0|::)$/.test(host) ? "127.0.0.1" : host))));
+  console.log(assignment("ANTHROPIC_AUTH_TOKEN", key ? keyExpression(key) : quote("unused")));
+  modelVariables(settings, choice).then((variables) => {
+    const lines = Object.entries(variables).map(([name, value]) => assignment(name, quote(value)));
+    console.log([...lines, "claude\n"].join("\n"));
+  });
+
+  await stopped;
+  const drained = server.shutdown();
+  await Promise.race([drained, delay(graceMs), nextSignal()]);
+  proxy.interrupt();
+  await Promise.race([drained, delay(FAREWELL_MS)]);
+  await proxy.close();
+}

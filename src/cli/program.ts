@@ -1,0 +1,69 @@
+import { Command, Option } from "commander";
+import { NAME, VERSION } from "../version.ts";
+
+function collect(value: string, earlier: string[] = []): string[] {
+  return [...earlier, value];
+}
+
+function withProxyFlags(command: Command): Command {
+  return command
+    .option("--route <name>", "chatgpt, codex or api (default: the first with credentials)")
+    .option("--upstream <url>", "the Responses server; implies the api route")
+    .option("--model <name>", "the model for Claude's Opus and Sonnet names")
+    .option("--small-model <name>", "the model for Claude's Haiku names")
+    .option("--header <line>", 'a header for the upstream, as "Name: value"; repeatable', collect)
+    .option("--no-ledger", "record no usage");
+}
+
+/** Runs the command that the arguments name, and returns its exit code. Each is loaded only when it runs. */
+export async function run(args: string[]): Promise<number> {
+  let code = 0;
+  const program = new Command(NAME)
+    .description("Serves Anthropic's Messages API on top of Codex, with exact thinking-token counts.")
+    .version(VERSION)
+    .enablePositionalOptions()
+    .showHelpAfterError("Add --help for the commands and their options.");
+
+  withProxyFlags(program.command("serve").description("run the proxy"))
+    .option("--port <number>", "the port to listen on (default: 8163)")
+    .option("--host <address>", "the address to listen on (default: 127.0.0.1)")
+    .option("--no-auth", "ask for no client key; loopback only")
+    .option("--allow-origin <origin>", "a web origin that may call the proxy; repeatable", collect)
+    .option("--grace <seconds>", "how long replies in flight get at shutdown", "10")
+    .version(VERSION)
+    .action(async (flags) => await (await import("./commands/serve.ts")).serve(flags));
+
+  withProxyFlags(program.command("claude").description("run Claude Code on a private proxy"))
+    .argument("[args...]", "passed to Claude Code, as is every option not listed here and all after --")
+    .allowUnknownOption()
+    .action(async (rest, flags) => void (code = await (await import("./commands/claude.ts")).claude(rest, flags)));
+
+  program.command("demo").description("show the proxy at work on a scripted upstream, with no account")
+    .action(async () => await (await import("./commands/demo.ts")).demo());
+
+  program.command("login").description("sign in with ChatGPT")
+    .option("--no-browser", "only print the address")
+    .option("--new-account", "sign in to another account or workspace than the saved one")
+    .action(async (flags) => await (await import("./commands/login.ts")).login(flags));
+
+  program.command("logout").description("revoke and delete the ChatGPT sign-in")
+    .action(async () => await (await import("./commands/login.ts")).logout());
+
+  withProxyFlags(program.command("doctor").description("check the set-up, with one tiny real request"))
+    .action(async (flags) => void (code = await (await import("./commands/doctor.ts")).doctor(flags)));
+
+  program.command("usage").description("show where the tokens went")
+    .addOption(
+      new Option("--by <key>", "what a row stands for").choices(["day", "model", "conversation", "effort"])
+        .default("day"),
+    )
+    .option("--since <when>", "the first day, as 2027-01-31, today or 7d, or a time")
+    .option("--until <when>", "the last day, or a time")
+    .addOption(new Option("--json", "print JSON").conflicts(["csv", "html"]))
+    .addOption(new Option("--csv", "print CSV").conflicts("html"))
+    .option("--html <file>", "write a page of charts")
+    .action(async (flags) => await (await import("./commands/usage.ts")).usage(flags));
+
+  await program.parseAsync(args, { from: "user" });
+  return code;
+}

@@ -1,0 +1,44 @@
+import { createInterface } from "node:readline";
+import process from "node:process";
+import type { Login } from "../auth/login.ts";
+import { signIn } from "../auth/sign_in.ts";
+import { env } from "./environment.ts";
+
+/** The address is printed too, so a browser that does not start is no failure. */
+function openBrowser(url: URL): void {
+  const system: Record<string, string[]> = { darwin: ["open"], windows: ["rundll32", "url.dll,FileProtocolHandler"] };
+  const browser = env("BROWSER");
+  const [command, ...args] = browser ? [browser] : system[Deno.build.os] ?? ["xdg-open"];
+  if (Deno.permissions.querySync({ name: "run", command }).state !== "granted") return;
+  try {
+    const quiet = { stdin: "null", stdout: "null", stderr: "null" } as const;
+    new Deno.Command(command, { args: [...args, url.href], ...quiet }).spawn().unref();
+  } catch {
+    console.error("No browser could be started.");
+  }
+}
+
+/** Resolves when the user pastes a callback address, which may be never. */
+function pastedAddress(done: AbortSignal): Promise<URL> {
+  return new Promise((resolve) => {
+    createInterface({ input: process.stdin, signal: done }).on("line", (line) => {
+      const text = line.trim().replace(/^["']|["']$/g, "");
+      const url = URL.parse(text.includes("://") ? text : `http://${text}`);
+      if (url?.searchParams.has("state")) resolve(url);
+      else if (text) console.error("That is not the callback address, which has /auth/callback?code=… in it.");
+    });
+  });
+}
+
+export async function signInWithChatGpt(chatgpt: Login, { newAccount = false, browser = true } = {}): Promise<void> {
+  await signIn(chatgpt, {
+    newAccount,
+    ask(url, done): Promise<URL> {
+      console.log(`Continue with ChatGPT at this address:\n\n${url}\n`);
+      console.log("If the browser is on another machine, its last page fails to load. Paste that page's address here.");
+      if (browser) openBrowser(url);
+      return pastedAddress(done);
+    },
+  });
+  console.log("Signed in. Requests now use your ChatGPT plan; its limits are at https://chatgpt.com/settings/usage.");
+}
