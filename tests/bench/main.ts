@@ -1,0 +1,77 @@
+// `deno task bench --help` shows the options, and docs/performance.md has the method. Linux only: it reads /proc.
+
+import { Command } from "commander";
+import { join } from "node:path";
+import { headless, runClaudeCode } from "../support/claude_code.ts";
+import { createSandbox, ROOT, STD_FLAGS } from "../support/sandbox.ts";
+import type { Json } from "../support/script.ts";
+import { serveLocally } from "../support/upstream.ts";
+import { compare, HEADING } from "./compare.ts";
+import { benchFootprint } from "./footprint.ts";
+import { benchLedger } from "./ledger.ts";
+import { benchLibrary } from "./library.ts";
+import { KEY, type Target } from "./measure.ts";
+import { startUpstream } from "./upstream.ts";
+import { workloads } from "./workloads.ts";
+
+const flags = new Command("deno task bench")
+  .option("--peer <name,url,pid...>", `other proxies, each set to the upstream's port and the key ${KEY}`)
+  .option("--port <number>", "the upstream's port on 127.0.0.1", Number, 8164)
+  .option("--only <pattern>", "the workloads to run; also library, footprint and ledger", RegExp, /./)
+  .option("--rounds <number>", "rounds to take the median of", Number, 3)
+  .option("--ms <number>", "the length of a round", Number, 1500)
+  .parse(Deno.args, { from: "user" }).opts();
+
+await using sandbox = createSandbox();
+const upstreamUrl = `http://127.0.0.1:${flags.port}`;
+
+/** The first request that the real Claude Code makes. */
+async function captureRequest(): Promise<Json> {
+  let captured: Json | undefined;
+  await using server = serveLocally(async (request) => {
+    captured ??= await request.json().catch(() => undefined);
+    return Response.json({ type: "error", error: { type: "invalid_request_error", message: "" } }, { status: 400 });
+  });
+  await runClaudeCode(sandbox, server.url, headless("Fix the build."));
+  return captured!;
+}
+
+/** As users run it: with the key check, the log and the ledger. */
+async function startOurs(): Promise<Required<Target>> {
+  const { url, child } = await sandbox.serve(["--upstream", upstreamUrl], { THINKTHROUGH_API_KEY: KEY });
+  return { name: "thinkthrough", url, pid: child.pid };
+}
+
+async function startBaseline(): Promise<Target> {
+  const script = join(ROOT, "tests/bench/baseline.ts");
+  const process = sandbox.spawn([Deno.execPath(), "run", "--no-config", "--allow-net", script, upstreamUrl]);
+  const [, port] = await process.waitFor(/port (\d+)\./);
+  return { name: "baseline", url: `http://127.0.0.1:${port}`, pid: process.child.pid };
+}
+
+const peers = (flags.peer ?? []).map((peer: string): Target => {
+  const [name, url, pid] = peer.split(",");
+  if (!Number(pid)) throw new Error(`--peer takes name,url,pid, not "${peer}".`);
+  return { name, url, pid: Number(pid) };
+});
+
+const all = workloads(await captureRequest());
+let current = all[0];
+startUpstream(flags.port, () => current).unref();
+if (STD_FLAGS.length > 0) console.log("These figures are for the offline stand-ins, not the real @std packages.\n");
+
+if (flags.only.test("footprint")) await benchFootprint(startOurs, current.body);
+if (flags.only.test("ledger")) await benchLedger();
+if (flags.only.test("library")) {
+  for (const each of all) {
+    if (each.stream && !each.pacedDeltas) await benchLibrary(each);
+  }
+}
+
+console.log(`\n${HEADING}`);
+for (current of all.filter(({ name }) => flags.only.test(name))) {
+  // Ours and the baseline start afresh, so that their peak memory is this workload's.
+  const own = [await startOurs(), await startBaseline()];
+  console.log(await compare([{ name: "direct", url: upstreamUrl }, ...own, ...peers], current, flags.rounds, flags.ms));
+  for (const { pid } of own) Deno.kill(pid!, "SIGKILL");
+}
