@@ -13,7 +13,7 @@ export { toResponsesRequest, type TranslateOptions, type Translation } from "./s
 export { foldMessage } from "./src/response/fold.ts";
 export { MessagesStream, type StreamObserver } from "./src/response/stream.ts";
 export { toClaudeUsage, type TokenCounts } from "./src/usage.ts";
-export { type ErrorEvent, ProxyError, type ProxyErrorOptions } from "./src/wire/error.ts";
+export { ProxyError, type ProxyErrorOptions } from "./src/wire/error.ts";
 
 export type { AccessOptions } from "./src/access.ts";
 export type { UsageRecord } from "./src/record.ts";

@@ -14,6 +14,13 @@ const TIMEOUT_MS = 10_000;
 /** Upstreams that have turned out not to count. */
 const cannotCount = new WeakSet<Upstream>();
 
+let lastTurn: Promise<unknown> = Promise.resolve();
+
+/** Claude Code sends some 25 counts at once. Each gets its own turn of the event loop, so that streams go on. */
+function takeTurn(): Promise<unknown> {
+  return lastTurn = lastTurn.then(() => new Promise((resolve) => setTimeout(resolve)));
+}
+
 /** The upstream's exact count, or `null` if it has none to give just now. */
 async function countUpstream(upstream: Upstream, body: ResponsesRequest): Promise<number | null> {
   if (!upstream.route.countPath || cannotCount.has(upstream)) return null;
@@ -32,6 +39,7 @@ async function countUpstream(upstream: Upstream, body: ResponsesRequest): Promis
 
 /** `POST /v1/messages/count_tokens` */
 export async function countTokens(request: Request, { upstream, catalogue }: Services): Promise<unknown> {
+  await takeTurn();
   const params = parseMessagesRequest(await readJson(request));
   const { body } = translate(params, await catalogue.resolve(params.model), upstream.route);
   return { input_tokens: await countUpstream(upstream, body) ?? await estimateOffThread(body) };

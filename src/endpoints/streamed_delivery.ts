@@ -60,7 +60,7 @@ export class StreamedDelivery implements Delivery {
   }
 
   fail(error: ProxyError): void {
-    if (this.#hasStarted) this.#write(error.toEvent());
+    if (this.#hasStarted) this.#write({ type: "error", error });
     else this.#head.reject(error);
     this.#end();
   }
@@ -74,7 +74,7 @@ export class StreamedDelivery implements Delivery {
     else this.send({ type: "content_block_delta", index, delta: { type: "thinking_delta", thinking: "" } });
   }
 
-  #write(event: { type: string }): void {
+  #write(event: MessagesEvent | { type: "ping" }): void {
     if (this.#hasEnded) return;
     if (!this.#unsent) nextTick(this.#flush);
     this.#unsent += formatEvent(event);

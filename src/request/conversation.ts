@@ -34,6 +34,6 @@ export function identify(
   const session = sessionId || sessionInMetadata(request);
   const digest = hash("sha256", session || opening(instructions, input));
   // The key is also sent as a session id, and those are UUIDs.
-  const cacheKey = digest.replace(/^(.{8})(.{4})(.{4})(.{4})(.{12}).*/, "$1-$2-$3-$4-$5");
+  const cacheKey = digest.match(/(.{8})(.{4})(.{4})(.{4})(.{12})/)!.slice(1).join("-");
   return { conversationId: session ? toPortable(session) : cacheKey, cacheKey };
 }

@@ -59,6 +59,8 @@ export class MessageFold {
         break;
       case "message_stop":
         return this.#message;
+      case "error":
+        throw event.error;
     }
   }
 
@@ -78,7 +80,7 @@ export class MessageFold {
  * Folds the events of a reply into the message that a non-streaming request gets. In a tool's input, an integer too
  * large for a `number` is kept as `JSON.rawJSON`, so that it is serialised unchanged.
  *
- * @throws {ProxyError} If the events end before `message_stop`.
+ * @throws {ProxyError} If the events hold an error, or end before `message_stop`.
  *
  * @example
  * ```ts

@@ -2,7 +2,7 @@ import { toClaudeUsage } from "../usage.ts";
 import type { JsonObject } from "../wire/json.ts";
 import type { MessagesEvent } from "../wire/messages_reply.ts";
 import type { ReplyContext } from "../wire/reply_context.ts";
-import { EVENTS, type ItemType, read, readItem } from "../wire/responses_events.ts";
+import { EVENTS, type ItemType, read, readDelta, readItem } from "../wire/responses_events.ts";
 import { BlockOrder } from "./block_order.ts";
 import { toFailure } from "./failure.ts";
 import { CallItem } from "./items/call.ts";
@@ -24,7 +24,7 @@ export function messageStart({ id, model }: ReplyContext): MessagesEvent {
 
 /** The state machine: takes Responses events, and emits Messages events. A failure is thrown as a `ProxyError`. */
 export class Translator {
-  /** Whether the terminal event has come. */
+  /** Whether the message is complete. */
   ended = false;
   #started = false;
   #findings: Findings = { callIds: new Set(), refused: false, searches: 0 };
@@ -108,8 +108,8 @@ export class Translator {
   }
 
   #delta(type: ItemType, event: JsonObject, summary?: "summary"): void {
-    const { output_index, content_index, summary_index, delta } = read(EVENTS.delta, event);
-    this.#at(type, output_index).append(summary ? `summary ${summary_index}` : content_index, delta);
+    const { index, part, delta } = readDelta(event, summary ? "summary_index" : "content_index");
+    this.#at(type, index).append(summary ? `summary ${part}` : part, delta);
   }
 
   #done(type: ItemType, event: JsonObject, summary?: "summary"): void {
@@ -150,7 +150,6 @@ export class Translator {
 
   #end(event: JsonObject): void {
     const { response } = read(EVENTS.end, event);
-    this.ended = true;
     if (event.type === "response.failed" || /^(failed|cancelled)$/.test(response.status)) throw toFailure(response);
     this.#finishItems(response.output);
 
@@ -162,5 +161,6 @@ export class Translator {
     this.#start();
     this.#emit({ type: "message_delta", delta: { stop_reason, stop_sequence }, usage });
     this.#emit({ type: "message_stop" });
+    this.ended = true;
   }
 }

@@ -13,6 +13,8 @@ const MAX_MESSAGE_LENGTH = 2000;
 export class Call {
   /** The plan's quota, if the upstream has reported it. */
   quota: Quota | undefined;
+  /** Set while a body is read. A listener on the signal would outlive the request by several garbage collections. */
+  onAbort: (() => void) | undefined;
   readonly idle: IdleTimer;
   readonly upstream: Upstream;
   #controller = new AbortController();
@@ -33,6 +35,7 @@ export class Call {
   abort(reason?: ProxyError): void {
     this.idle.stop();
     this.#controller.abort(reason);
+    this.onAbort?.();
   }
 
   /** Sends a POST, or a GET if there is no body. Returns only a success, and tries new credentials once on a 401. */

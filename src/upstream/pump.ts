@@ -1,18 +1,13 @@
 import { checkEventLength } from "../wire/sse.ts";
 import type { Call } from "./call.ts";
+import { countStream, writeGapMs } from "./pace.ts";
 
 const BUFFER_BYTES = 16 * 1024;
-
-/**
- * A chunk that follows a pause is passed on at once. Chunks that come faster than this are passed on together, at
- * most this much later: a burst then costs one trip through the streams and one write to the client, not one for
- * each event.
- */
-const BURST_MS = 1;
 const BURST_LENGTH = 64 * 1024;
 
 interface ByteSource {
-  read(): Promise<ReadableStreamReadResult<Uint8Array>>;
+  /** May reuse the memory of the last chunk. */
+  read(last?: Uint8Array): Promise<ReadableStreamReadResult<Uint8Array>>;
   cancel(): Promise<void>;
 }
 
@@ -24,13 +19,8 @@ function toByteSource(body: ReadableStream<Uint8Array>): ByteSource {
   } catch {
     return body.getReader(); // A custom `fetch` can return a stream that is not a byte stream.
   }
-  let buffer = new ArrayBuffer(BUFFER_BYTES);
   return {
-    async read(): ReturnType<ByteSource["read"]> {
-      const result = await reader.read(new Uint8Array(buffer));
-      if (!result.done) buffer = result.value.buffer;
-      return result;
-    },
+    read: (last) => reader.read(last ? new Uint8Array(last.buffer as ArrayBuffer) : new Uint8Array(BUFFER_BYTES)),
     cancel: () => reader.cancel(),
   };
 }
@@ -38,8 +28,9 @@ function toByteSource(body: ReadableStream<Uint8Array>): ByteSource {
 function ignore(): void {}
 
 /**
- * Writes a body to `destination` as text, no faster than that takes it. `destination` is closed even if reading
- * fails, because what came before the failure may be a whole reply.
+ * Writes a body to `destination` as text, no faster than that takes it. A chunk that follows a pause goes at once,
+ * and those of a burst go together. `destination` is closed even if reading fails, because what came before the
+ * failure may be a whole reply.
  *
  * @returns The error that ended the reading, if any.
  */
@@ -48,10 +39,12 @@ export async function pumpText(
   destination: WritableStream<string>,
   call: Call,
 ): Promise<unknown> {
+  using _counted = countStream();
   const source = toByteSource(body);
   const writer = destination.getWriter();
   const decoder = new TextDecoder();
   const streaming = { stream: true };
+  let last: Uint8Array | undefined;
   let text = "";
   let lineLength = 0;
   let lastWrite = performance.now();
@@ -67,19 +60,22 @@ export async function pumpText(
     return written;
   };
 
-  call.signal.onabort = () => source.cancel().catch(ignore);
+  call.onAbort = () => source.cancel().catch(ignore);
   try {
     while (!call.signal.aborted) {
-      const { done, value } = await source.read();
+      const { done, value } = await source.read(last);
       if (done) break;
+      last = value;
       const chunk = decoder.decode(value, streaming);
       // `TextLineStream` would gather an endless line without bound.
       lineLength = chunk.includes("\n") || chunk.includes("\r") ? 0 : lineLength + chunk.length;
       checkEventLength(lineLength);
       text += chunk;
-      if (text.length > BURST_LENGTH || (!timer && performance.now() - lastWrite > BURST_MS)) await write();
-      else if (timer === undefined) {
-        timer = setTimeout(() => write().catch(ignore), BURST_MS);
+      if (timer !== undefined && text.length < BURST_LENGTH) continue;
+      const early = lastWrite + writeGapMs() - performance.now();
+      if (early <= 0 || text.length >= BURST_LENGTH) await write();
+      else {
+        timer = setTimeout(() => write().catch(ignore), early);
         if (writer.desiredSize! <= 0) await writer.ready;
       }
     }
@@ -87,6 +83,7 @@ export async function pumpText(
     source.cancel().catch(ignore);
     return error;
   } finally {
+    call.onAbort = undefined;
     write().catch(ignore);
     writer.close().catch(ignore);
   }

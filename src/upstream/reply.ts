@@ -5,8 +5,10 @@ import { MessagesStream, STREAM_CUT } from "../response/stream.ts";
 import { badUpstream, ProxyError } from "../wire/error.ts";
 import { isObject, type JsonObject } from "../wire/json.ts";
 import type { MessagesEvent } from "../wire/messages_reply.ts";
+import type { ResponsesRequest } from "../wire/responses_request.ts";
 import type { Call } from "./call.ts";
 import { toNetworkFault } from "./faults.ts";
+import { pipeInBatches } from "./lines.ts";
 import { pumpText } from "./pump.ts";
 import { quotaOfEvent } from "./quota.ts";
 
@@ -20,8 +22,14 @@ export interface ReplyListener {
   onResponse(response: JsonObject): void;
 }
 
+/** Item by item, because one string of the wrong inner form makes V8 start the whole body again on its slow path. */
+function serialize({ input, ...rest }: ResponsesRequest): string {
+  const items = input.flatMap((item) => [",", JSON.stringify(item)]).slice(1);
+  return [JSON.stringify(rest).slice(0, -1), ',"input":['].concat(items, "]}").join("");
+}
+
 async function attempt(call: Call, { body, reply }: Translation, listener: ReplyListener): Promise<void> {
-  const response = await call.send("/responses", JSON.stringify(body), body.prompt_cache_key);
+  const response = await call.send("/responses", serialize(body), body.prompt_cache_key);
   if (!response.body) throw badUpstream("The upstream's reply has no body.");
 
   const onUpstreamEvent = (event: JsonObject): void => {
@@ -29,19 +37,21 @@ async function attempt(call: Call, { body, reply }: Translation, listener: Reply
     else if (event.type === "codex.rate_limits") call.quota = quotaOfEvent(event) ?? call.quota;
   };
   const lines = new TextLineStream({ allowCR: true });
-  const events = lines.readable.pipeThrough(new MessagesStream(reply, { onUpstreamEvent })).getReader();
+  const messages = new MessagesStream(reply, { onUpstreamEvent });
+  const events = messages.readable.getReader();
+  pipeInBatches(lines.readable, messages.writable);
   let isPumping = true;
   const pumped = pumpText(response.body, lines.writable, call).finally(() => isPumping = false);
 
   try {
     while (true) {
       const event = (await events.read()).value!;
+      if (event.type === "error") throw event.error;
       const ready = listener.onEvent(event);
       if (event.type === "message_stop") break;
       if (ready) await ready;
     }
   } catch (error) {
-    events.cancel().catch(() => {});
     const cause = error instanceof ProxyError && error.code === STREAM_CUT && await pumped;
     throw cause ? toNetworkFault(cause, call.upstream.origin) : error;
   }

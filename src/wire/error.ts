@@ -1,13 +1,5 @@
 import { STATUS_CODE } from "@std/http/status";
 
-/** The body of an error reply, which is also the `error` event of a stream. */
-export interface ErrorEvent {
-  /** Always `"error"`. */
-  type: "error";
-  /** Anthropic's name for the kind of error, and what went wrong. */
-  error: { type: string; message: string };
-}
-
 /** What a {@linkcode ProxyError} carries beside its status and message. */
 export interface ProxyErrorOptions {
   /** A short name for the cause that is safe to log, such as `context_length_exceeded`. */
@@ -44,7 +36,7 @@ const ERROR_TYPES: Record<number, string> = {
  * import { assertEquals } from "@std/assert";
  *
  * const error = new ProxyError(401, "Sign in first.");
- * assertEquals(error.toEvent().error, { type: "authentication_error", message: "Sign in first." });
+ * assertEquals(error.toJSON(), { type: "authentication_error", message: "Sign in first." });
  * ```
  */
 export class ProxyError extends Error {
@@ -67,14 +59,14 @@ export class ProxyError extends Error {
     this.headers = headers;
   }
 
-  /** The error as the last event of a stream. */
-  toEvent(): ErrorEvent {
-    return { type: "error", error: { type: this.type, message: this.message } };
+  /** The error as Anthropic's API writes it. */
+  toJSON(): { type: string; message: string } {
+    return { type: this.type, message: this.message };
   }
 
   /** The error as a whole reply. */
   toResponse(requestId: string): Response {
-    return Response.json({ ...this.toEvent(), request_id: requestId }, {
+    return Response.json({ type: "error", error: this, request_id: requestId }, {
       status: this.status,
       headers: { ...this.headers, "request-id": requestId },
     });

@@ -1,5 +1,7 @@
 // What the proxy sends to its clients: the part of Anthropic's Messages API that a Responses upstream can fill.
 
+import type { ProxyError } from "./error.ts";
+
 /** Token counts in Anthropic's terms. The three input figures add up to the whole input. */
 export interface ClaudeUsage {
   /** Input that was neither read from the cache nor written to it. */
@@ -68,9 +70,10 @@ export type BlockEvent =
   | { type: "content_block_delta"; index: number; delta: BlockDelta }
   | { type: "content_block_stop"; index: number };
 
-/** An event of a streamed reply. */
+/** An event of a streamed reply. The last one is `message_stop` or `error`. */
 export type MessagesEvent =
   | { type: "message_start"; message: Message }
   | BlockEvent
   | { type: "message_delta"; delta: { stop_reason: StopReason; stop_sequence: string | null }; usage: ClaudeUsage }
-  | { type: "message_stop" };
+  | { type: "message_stop" }
+  | { type: "error"; error: ProxyError };

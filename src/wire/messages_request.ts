@@ -5,6 +5,7 @@ import { badField } from "./error.ts";
 import { LIMITS } from "./limits.ts";
 import { assistantContent, blocks, jsonObject, material, nonEmpty, text, toolResult } from "./messages_content.ts";
 import { EFFORTS } from "./responses_request.ts";
+import { tagged } from "./tagged.ts";
 
 const flag = v.nullish(v.boolean());
 const count = v.pipe(v.number(), v.safeInteger("expected a whole number"), v.minValue(0));
@@ -53,12 +54,12 @@ const compaction = v.object({
   tool_changes: v.nullish(v.array(toolChange), []),
 });
 
-const message = v.variant("role", [
-  v.object({ role: v.literal("user"), content: blocks(v.variant("type", [toolResult, material, toolChange])) }),
-  v.object({ role: v.literal("assistant"), content: blocks(v.variant("type", [assistantContent, compaction])) }),
+const message = tagged("role", [
+  v.object({ role: v.literal("user"), content: blocks(tagged("type", [toolResult, material, toolChange])) }),
+  v.object({ role: v.literal("assistant"), content: blocks(tagged("type", [assistantContent, compaction])) }),
   v.object({
     role: v.literal("system"),
-    content: v.nullish(blocks(v.variant("type", [text, toolChange])), []),
+    content: v.nullish(blocks(tagged("type", [text, toolChange])), []),
     output_config: v.nullish(v.object({ effort })),
     clear_at: v.nullish(v.picklist(["next_user_message", "never"])),
   }),

@@ -1,8 +1,8 @@
 // The Responses events and output items that the proxy reads. Servers differ, so most fields are optional.
 
 import * as v from "valibot";
-import { badUpstream } from "./error.ts";
-import { isObject } from "./json.ts";
+import { badUpstream, type ProxyError } from "./error.ts";
+import { isObject, type JsonObject } from "./json.ts";
 
 const text = v.nullish(v.string(), "");
 const index = v.nullish(v.number(), 0);
@@ -54,7 +54,6 @@ const position = { output_index: index, content_index: index, summary_index: ind
 /** The shapes that events share. */
 export const EVENTS = {
   item: v.object({ output_index: index, item: v.unknown() }),
-  delta: v.object({ ...position, delta: v.string() }),
   done: v.object({ ...position, text, refusal: text, arguments: text, name: text }),
   part: v.object({ ...position, part }),
   annotation: v.object({ ...position, annotation }),
@@ -73,11 +72,26 @@ export const EVENTS = {
 
 export type EndedResponse = v.InferOutput<typeof EVENTS.end>["response"];
 
+function malformed({ type }: { type?: unknown }, field: string | null): ProxyError {
+  return badUpstream(`The upstream sent a ${type} with a bad "${field}".`);
+}
+
 /** Reads an event or item that the reply depends on, and throws a 502 if it is malformed. */
 export function read<T>(schema: v.GenericSchema<unknown, T>, value: { type?: unknown }): T {
   const result = v.safeParse(schema, value, { abortEarly: true });
   if (result.success) return result.output;
-  throw badUpstream(`The upstream sent a ${value.type} with a bad "${v.getDotPath(result.issues[0])}".`);
+  throw malformed(value, v.getDotPath(result.issues[0]));
+}
+
+/** Nearly every event is a delta, so these are checked by hand. `partField` names the index of the item's part. */
+export function readDelta(event: JsonObject, partField: string): { index: number; part: number; delta: string } {
+  const { delta } = event;
+  const index = event.output_index ?? 0;
+  const part = event[partField] ?? 0;
+  if (typeof delta !== "string") throw malformed(event, "delta");
+  if (typeof index !== "number") throw malformed(event, "output_index");
+  if (typeof part !== "number") throw malformed(event, partField);
+  return { index, part, delta };
 }
 
 /** Reads an output item. One of an unknown type gives `undefined`. */

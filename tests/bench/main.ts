@@ -17,7 +17,12 @@ import { workloads } from "./workloads.ts";
 const flags = new Command("deno task bench")
   .option("--peer <name,url,pid...>", `other proxies, each set to the upstream's port and the key ${KEY}`)
   .option("--port <number>", "the upstream's port on 127.0.0.1", Number, 8164)
-  .option("--only <pattern>", "the workloads to run; also library, footprint and ledger", RegExp, /./)
+  .option(
+    "--only <pattern>",
+    "the workloads to run; also library, footprint and ledger",
+    (text) => new RegExp(text),
+    /./,
+  )
   .option("--rounds <number>", "rounds to take the median of", Number, 3)
   .option("--ms <number>", "the length of a round", Number, 1500)
   .parse(Deno.args, { from: "user" }).opts();
@@ -57,7 +62,7 @@ const peers = (flags.peer ?? []).map((peer: string): Target => {
 
 const all = workloads(await captureRequest());
 let current = all[0];
-startUpstream(flags.port, () => current).unref();
+startUpstream(flags.port, () => current);
 if (STD_FLAGS.length > 0) console.log("These figures are for the offline stand-ins, not the real @std packages.\n");
 
 if (flags.only.test("footprint")) await benchFootprint(startOurs, current.body);
@@ -75,3 +80,7 @@ for (current of all.filter(({ name }) => flags.only.test(name))) {
   console.log(await compare([{ name: "direct", url: upstreamUrl }, ...own, ...peers], current, flags.rounds, flags.ms));
   for (const { pid } of own) Deno.kill(pid!, "SIGKILL");
 }
+
+// The peers hold their connections open.
+await sandbox[Symbol.asyncDispose]();
+Deno.exit();

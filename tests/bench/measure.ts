@@ -48,11 +48,11 @@ export function post(url: string, body: Uint8Array | string): Promise<Exchange> 
   const exchange: Exchange = { start: performance.now(), chunks: [] };
   const headers = { "content-type": "application/json", "x-api-key": KEY };
   return new Promise((resolve, reject) => {
-    request(url, { method: "POST", headers, agent }, (response) => {
+    request(url, { method: "POST", headers, agent, timeout: 30_000 }, (response) => {
       if (response.statusCode !== 200) reject(new Error(`${url} answered ${response.statusCode}`));
       response.on("data", (bytes) => exchange.chunks.push({ at: performance.now(), bytes }));
       response.on("end", () => resolve(exchange)).on("error", reject);
-    }).on("error", reject).end(body);
+    }).on("error", reject).on("timeout", () => reject(new Error(`${url} fell silent`))).end(body);
   });
 }
 

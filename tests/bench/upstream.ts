@@ -15,19 +15,20 @@ const frame = upstreamEvents({ items: [text(["@"])] });
 const deltaAt = frame.findIndex((event) => event.delta);
 const [beforeStamp, afterStamp] = sse([frame[deltaAt]]).split("@");
 
-/** Sends a delta every 15 ms, each holding its time of leaving. Streams start out of step. */
+/** Sends a delta every 15 ms, each holding its time of leaving. With `setInterval`, streams would fall into step. */
 function pace(socket: Socket, count: number): void {
   const stamps: string[] = [];
+  const start = performance.now() + Math.random() * PACE_MS;
+  const wait = (): unknown =>
+    setTimeout(tick, Math.max(1, Math.ceil(start + (stamps.length + 1) * PACE_MS - performance.now())));
+  function tick(): void {
+    stamps.push(`${performance.now().toFixed(3)} `);
+    socket.write(chunk(beforeStamp + stamps.at(-1) + afterStamp));
+    if (stamps.length < count) wait();
+    else socket.write(chunk(sse(frame.slice(deltaAt + 1)).replaceAll("@", stamps.join(""))) + END);
+  }
   socket.write(HEAD + chunk(sse(frame.slice(0, deltaAt))));
-  setTimeout(() => {
-    const timer = setInterval(() => {
-      stamps.push(`${performance.now().toFixed(3)} `);
-      socket.write(chunk(beforeStamp + stamps.at(-1) + afterStamp));
-      if (stamps.length < count) return;
-      clearInterval(timer);
-      socket.write(chunk(sse(frame.slice(deltaAt + 1)).replaceAll("@", stamps.join(""))) + END);
-    }, PACE_MS);
-  }, Math.random() * PACE_MS);
+  wait();
 }
 
 /** Answers every `/responses` call with the reply of the workload that `current` names, an HTTP chunk an event. */
