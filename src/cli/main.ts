@@ -8,8 +8,18 @@
 import { isTokenizerWorker } from "../tokens/worker.ts";
 import { run } from "./program.ts";
 
+/**
+ * The proxy watches `request.signal` for clients that leave. Without --unstable-no-legacy-abort, Deno then warns of
+ * a behaviour that does not affect it, and would do so over Claude Code's screen.
+ */
+function dropLegacyAbortWarning(): void {
+  const { warn } = console;
+  console.warn = (...data) => String(data[0]).includes("--unstable-no-legacy-abort") || warn(...data);
+}
+
 // In a bundle, this file is also the entry of the tokenizer's worker.
 if (import.meta.main && !isTokenizerWorker) {
+  dropLegacyAbortWarning();
   try {
     Deno.exit(await run(Deno.args));
   } catch (error) {

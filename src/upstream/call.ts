@@ -54,18 +54,20 @@ export class Call {
     return response;
   }
 
-  /** Takes the credentials out of a text that came from the upstream. */
+  /** Takes the credentials out of a text that came from the upstream, and cuts it to a readable length. */
   redact(text: string): string {
     return [...this.upstream.secrets, ...this.#used.flatMap(({ token = "", accountId = "" }) => [token, accountId])]
       .filter((secret) => secret.length >= MIN_SECRET_LENGTH)
       .reduce((text, secret) => text.replaceAll(secret, "[redacted]"), text)
-      .replace(KEY_OR_JWT, "[redacted]");
+      .slice(0, MAX_MESSAGE_LENGTH)
+      .replace(KEY_OR_JWT, "[redacted]")
+      .toWellFormed();
   }
 
   /** Whatever went wrong during the call, made fit for the client. */
   explain(thrown: unknown): ProxyError {
     const { status, message, code, headers, cause } = toProxyError(this.signal.aborted ? this.signal.reason : thrown);
-    const safe = this.redact(message).slice(0, MAX_MESSAGE_LENGTH).toWellFormed();
+    const safe = this.redact(message);
     const refused = status === 401 && this.#used.length > 0 && !safe.includes(this.upstream.route.signIn);
     return new ProxyError(status, refused ? `${safe} ${this.upstream.route.signIn}` : safe, {
       code: this.redact(code),

@@ -1,5 +1,5 @@
 import { badField, ProxyError } from "./error.ts";
-import { tryParseJson } from "./json.ts";
+import { holdsAtMost, tryParseJson } from "./json.ts";
 import { LIMITS } from "./limits.ts";
 
 /** A body as text, or `undefined` as soon as it passes `limit` bytes. */
@@ -26,6 +26,9 @@ export async function readJson(request: Request): Promise<unknown> {
     throw badField("body", "the connection broke before all of it came");
   }
   if (text === undefined) throw new ProxyError(413, "The request is larger than the limit of 64 MiB.");
+  if (!holdsAtMost(text, LIMITS.containers)) {
+    throw badField("body", "holds or nests more arrays and objects than the limit of 1,000,000");
+  }
   const body = tryParseJson(text);
   if (body === undefined) throw badField("body", "is not valid JSON");
   return body;

@@ -19,3 +19,23 @@ export function nestsWithin(value: unknown, levels: number): boolean {
   if (typeof value !== "object" || value === null) return true;
   return levels > 0 && Object.values(value).every((member) => nestsWithin(member, levels - 1));
 }
+
+function occurrences(text: string, char: string): number {
+  let count = 0;
+  for (let at = text.indexOf(char); at !== -1; at = text.indexOf(char, at + 1)) count++;
+  return count;
+}
+
+/** Whether a JSON text holds at most `limit` arrays and objects. Parsed, 64 MiB of them would take gigabytes. */
+export function holdsAtMost(text: string, limit: number): boolean {
+  if (text.length <= limit || occurrences(text, "{") + occurrences(text, "[") <= limit) return true;
+  let count = 0;
+  let inString = false;
+  for (let at = 0; at < text.length && count <= limit; at++) {
+    const char = text[at];
+    if (char === "\\") at++;
+    else if (char === '"') inString = !inString;
+    else if (!inString && (char === "{" || char === "[")) count++;
+  }
+  return count <= limit;
+}

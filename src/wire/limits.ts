@@ -3,7 +3,8 @@ export const LIMITS = {
   requestBytes: 64 * 2 ** 20,
   eventLength: 64 * 2 ** 20,
   nesting: 128,
+  containers: 1_000_000,
   stopSequences: 64,
-  stopSequenceLength: 1024,
+  stopSequenceLength: 256,
   modelNameLength: 256,
 } as const;

@@ -39,7 +39,7 @@ const CASES: [Json, string][] = [
   [{ tool_choice: { type: "tool", name: "a" } }, "tool_choice.name: names no tool"],
   [{ output_config: { effort: "most" } }, 'output_config.effort: "most" is not supported; expected ("low" |'],
   [{ stop_sequences: Array(65).fill("a") }, "stop_sequences: is longer than the limit of 64"],
-  [{ stop_sequences: ["a".repeat(1025)] }, "stop_sequences.0: is longer than the limit of 1024"],
+  [{ stop_sequences: ["a".repeat(257)] }, "stop_sequences.0: is longer than the limit of 256"],
   [{ mcp_servers: [{}] }, "mcp_servers: is not supported"],
   [{ container: "c" }, "container: is not supported"],
   [{ compaction: { type: "summarize" } }, "compaction: is not supported"],
@@ -74,6 +74,13 @@ describe("a bad request", () => {
       (await proxy.ask(false, { tools: [{ name: "a", input_schema: nested(128) }] })).stop_reason,
       "end_turn",
     );
+  });
+
+  it("gets a 400 for millions of arrays, but not for as many brackets in a text", async () => {
+    await using proxy = startProxy();
+    const { error } = await (await proxy.post({}, { body: "[".repeat(30_000_000) })).json();
+    assertMatch(error.message, /^body: .* limit of 1,000,000/);
+    assertEquals((await proxy.ask(false, { system: '"[{\\'.repeat(600_000) })).stop_reason, "end_turn");
   });
 
   it("gets a 413 over 64 MiB, before its body if it declares its size", async () => {
