@@ -1,9 +1,11 @@
 import { memory, post, quantile, type Target } from "./measure.ts";
 
-/** Times the start of a fresh proxy, and then follows its memory over 100,000 requests. */
-export async function benchFootprint(start: () => Promise<Required<Target>>, body: string): Promise<void> {
+type Running = Required<Target>;
+
+/** Times seven starts, and returns the last proxy. */
+export async function benchStart(label: string, start: () => Promise<Running>): Promise<Running> {
   const times = [];
-  let proxy!: Required<Target>;
+  let proxy!: Running;
   for (let n = 0; n < 7; n++) {
     const before = performance.now();
     proxy = await start();
@@ -11,9 +13,13 @@ export async function benchFootprint(start: () => Promise<Required<Target>>, bod
   }
   await new Promise((resolve) => setTimeout(resolve, 1000));
   console.log(
-    `Ready in ${quantile(times, 0.5).toFixed(0)} ms, and idle at ${memory(proxy.pid, "VmRSS").toFixed(0)} MB`,
+    `${label}: ready in ${quantile(times, 0.5).toFixed(0)} ms, idle at ${memory(proxy.pid, "VmRSS").toFixed(0)} MB`,
   );
+  return proxy;
+}
 
+/** Follows a proxy's memory over 100,000 requests. */
+export async function benchGrowth(proxy: Running, body: string): Promise<void> {
   const sizes = [];
   for (let step = 0; step < 5; step++) {
     await Promise.all(Array.from({ length: 8 }, async () => {

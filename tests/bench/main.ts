@@ -3,11 +3,11 @@
 import { Command } from "commander";
 import { join } from "node:path";
 import { headless, runClaudeCode } from "../support/claude_code.ts";
-import { createSandbox, ROOT, STD_FLAGS } from "../support/sandbox.ts";
+import { CLI, createSandbox, ROOT, STD_FLAGS } from "../support/sandbox.ts";
 import type { Json } from "../support/script.ts";
 import { serveLocally } from "../support/upstream.ts";
 import { compare, HEADING } from "./compare.ts";
-import { benchFootprint } from "./footprint.ts";
+import { benchGrowth, benchStart } from "./footprint.ts";
 import { benchLedger } from "./ledger.ts";
 import { benchLibrary } from "./library.ts";
 import { KEY, type Target } from "./measure.ts";
@@ -41,9 +41,10 @@ async function captureRequest(): Promise<Json> {
   return captured!;
 }
 
-/** As users run it: with the key check, the log and the ledger. */
-async function startOurs(): Promise<Required<Target>> {
-  const { url, child } = await sandbox.serve(["--upstream", upstreamUrl], { THINKTHROUGH_API_KEY: KEY });
+/** As users run it: with the key check, the log and the ledger, and with a lock file as `deno install` makes one. */
+async function startOurs(lock = "--lock=deno.lock"): Promise<Required<Target>> {
+  const command = [...CLI.toSpliced(2, 0, lock), "serve"];
+  const { url, child } = await sandbox.serve(["--upstream", upstreamUrl], { THINKTHROUGH_API_KEY: KEY }, command);
   return { name: "thinkthrough", url, pid: child.pid };
 }
 
@@ -65,7 +66,10 @@ let current = all[0];
 startUpstream(flags.port, () => current);
 if (STD_FLAGS.length > 0) console.log("These figures are for the offline stand-ins, not the real @std packages.\n");
 
-if (flags.only.test("footprint")) await benchFootprint(startOurs, current.body);
+if (flags.only.test("footprint")) {
+  await benchStart("Without a lock file", () => startOurs("--no-lock"));
+  await benchGrowth(await benchStart("With a lock file", startOurs), current.body);
+}
 if (flags.only.test("ledger")) await benchLedger();
 if (flags.only.test("library")) {
   for (const each of all) {
