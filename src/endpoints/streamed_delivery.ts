@@ -80,13 +80,14 @@ export class StreamedDelivery implements Delivery {
     this.#unsent += formatEvent(event);
   }
 
+  /** If the client has gone, Deno cancels the stream from inside `enqueue`, so the reply may have ended after this. */
   #flush = (): void => {
     if (!this.#unsent) return;
     const controller = this.#controller ?? this.#open();
     controller.enqueue(encoder.encode(this.#unsent));
     this.#unsent = "";
     this.#idle.touch();
-    if (controller.desiredSize! <= 0) this.#caughtUp ??= Promise.withResolvers();
+    if (!this.#hasEnded && controller.desiredSize! <= 0) this.#caughtUp ??= Promise.withResolvers();
   };
 
   #open(): ReadableStreamDefaultController<Uint8Array> {
@@ -117,7 +118,7 @@ export class StreamedDelivery implements Delivery {
     if (this.#hasEnded) return;
     if (this.#controller) {
       this.#flush();
-      this.#controller.close();
+      if (!this.#hasEnded) this.#controller.close();
     } else if (this.#unsent) {
       this.#respond(this.#unsent); // The whole reply came at once, and needs no stream.
       this.#unsent = "";

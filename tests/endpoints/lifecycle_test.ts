@@ -85,6 +85,26 @@ describe("a request in flight", () => {
     await until(() => proxy.records.length);
   });
 
+  it("ends cleanly whenever its client hangs up, even in the middle of a write", async () => {
+    const delta = [{ type: "response.output_text.delta", delta: "x".repeat(4000) }];
+    const replies: Promise<void>[] = [];
+    await using proxy = startProxy(() => {
+      const live = liveReply();
+      const timer = setInterval(() => live.send(delta), 1);
+      replies.push(live.cancelled.then(() => clearInterval(timer)));
+      return live.response;
+    });
+    await Promise.all(Array.from({ length: 10 }, async (_, client) => {
+      for (let n = 0; n < 20; n++) {
+        const response = await proxy.post({ stream: true });
+        await pause((client + n) % 8);
+        await response.body!.cancel();
+      }
+    }));
+    await Promise.all(replies);
+    assertEquals(proxy.records.map(({ outcome }) => outcome), Array(200).fill("cancelled"));
+  });
+
   it("is not harmed by an onUsage that throws, rejects or hangs", async () => {
     const callbacks = [() => JSON.parse("{"), () => Promise.reject(new Error("no")), () => new Promise(() => {})];
     for (const onUsage of callbacks) {
