@@ -22,7 +22,10 @@ export async function compare(
 ): Promise<string> {
   const samples = targets.map((): Sample[] => []);
   for (let round = 0; round <= rounds; round++) {
-    for (const [n, target] of targets.entries()) samples[n].push(await measure(target, workload, duration));
+    for (const [n, target] of targets.entries()) {
+      // The upstream alone answers so fast that a full round's replies would make the driver pause to collect them.
+      samples[n].push(await measure(target, workload, n === 0 ? duration / 10 : duration));
+    }
   }
   const [direct, ...proxies] = samples.map(([, ...kept]) =>
     Object.fromEntries(FIELDS.map((field) => [field, quantile(kept.map((sample) => sample[field]), 0.5)]))

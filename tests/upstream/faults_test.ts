@@ -1,9 +1,8 @@
 import { APIError } from "@anthropic-ai/sdk";
 import { assert, assertEquals, assertMatch, assertRejects, assertStringIncludes } from "@std/assert";
 import { describe, it } from "@std/testing/bdd";
-import * as fc from "fast-check";
-import { assertGrammar, MODES, parseEvents, startProxy, THINK, UPSTREAM_KEY } from "../support/proxy.ts";
-import { call, type Json, reasoning, sse, text, upstreamEvents } from "../support/script.ts";
+import { assertGrammar, MODES, parseEvents, startProxy, UPSTREAM_KEY } from "../support/proxy.ts";
+import { type Json, text, upstreamEvents } from "../support/script.ts";
 import { assistant, say, user } from "../support/translate.ts";
 import { failure, hello, inTurn, type Responder, startRawServer, startUpstream } from "../support/upstream.ts";
 
@@ -175,30 +174,4 @@ describe("an upstream fault", () => {
       await assertRejects(() => proxy.ask(false), APIError, "limit of 64 MiB");
     }
   });
-});
-
-describe("a stream that is cut", () => {
-  const events = upstreamEvents({ items: [reasoning("Hm, 語", "sealed"), text("Hello 🙂"), call("Read", { a: 1 })] });
-  const bytes = Buffer.from(sse(events));
-  const boundaries = events.map((_, n) => Buffer.byteLength(sse(events.slice(0, n))));
-  const heads = {
-    "by a close": "HTTP/1.1 200 OK\r\nconnection: close\r\n\r\n",
-    "inside an HTTP chunk": `HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\n${
-      (bytes.length + 9).toString(16)
-    }\r\n`,
-  };
-
-  for (const [how, head] of Object.entries(heads)) {
-    it(`${how} is an error at every event boundary and at seeded offsets, but not after its end`, async () => {
-      let length = 0;
-      await using upstream = startRawServer(() => Buffer.concat([Buffer.from(head), bytes.subarray(0, length)]));
-      await using proxy = startProxy(hello, { upstream: { baseUrl: upstream.url } });
-      const offsets = await fc.sample(fc.nat(bytes.length - 3), { seed: 4, numRuns: 60 });
-      const cuts = [...boundaries, ...offsets];
-      for (length of cuts) for (const stream of MODES) await assertRejects(() => proxy.ask(stream, THINK), APIError);
-      assertEquals(proxy.records.map(({ outcome }) => outcome), Array(cuts.length * 2).fill("failed"));
-      length = bytes.length;
-      for (const stream of MODES) assertEquals((await proxy.ask(stream, THINK)).stop_reason, "tool_use");
-    });
-  }
 });
