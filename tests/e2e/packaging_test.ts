@@ -5,7 +5,7 @@ import { pathToFileURL } from "node:url";
 import { pdf } from "../support/media.ts";
 import { startPlan } from "../support/plan.ts";
 import { ASK, clientOf } from "../support/proxy.ts";
-import { createSandbox, exists, isWindows, ROOT, STD_FLAGS } from "../support/sandbox.ts";
+import { createSandbox, denoTool, exists, isWindows, ROOT, STD_FLAGS } from "../support/sandbox.ts";
 import { user } from "../support/translate.ts";
 import { startUpstream } from "../support/upstream.ts";
 
@@ -32,9 +32,7 @@ describe("as it is shipped", () => {
     await using plan = startPlan("chatgpt");
     const { sandbox, auth, flags } = plan;
     const bundle = join(sandbox.home, "thinkthrough.js");
-    const built = await sandbox.spawn([DENO, "bundle", "-q", ...PROJECT, "-o", bundle, join(ROOT, "src/cli/main.ts")])
-      .done;
-    assertEquals(built.code, 0, built.stderr);
+    denoTool("bundle", "-o", bundle, "src/cli/main.ts");
 
     const command = [DENO, "run", "-A", "--no-config", "--no-remote", "--no-npm", bundle];
     sandbox.write("bin/claude", "#!/bin/sh\necho $ANTHROPIC_MODEL", 0o755);

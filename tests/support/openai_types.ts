@@ -1,8 +1,6 @@
-import { join } from "node:path";
-import { assertEquals } from "@std/assert";
 import type { ResponseCreateParamsStreaming } from "openai/resources/responses/responses";
 import type { InputItem, ResponsesRequest } from "../../mod.ts";
-import { createSandbox, ROOT, STD_FLAGS } from "./sandbox.ts";
+import { createSandbox, denoTool } from "./sandbox.ts";
 import type { Json } from "./script.ts";
 
 /** A reasoning item lacks its id only if the upstream gave it none. */
@@ -23,7 +21,5 @@ export async function assertFitOpenAiTypes(bodies: Json[]): Promise<void> {
     `import type { ResponseCreateParamsStreaming as Body } from "openai/resources/responses/responses";
     export const bodies: Body[] = ${JSON.stringify(bodies, null, 1)};`,
   );
-  const config = `--config=${join(ROOT, "deno.json")}`;
-  const { code, stderr } = await sandbox.spawn([Deno.execPath(), "check", "-q", config, ...STD_FLAGS, source]).done;
-  assertEquals(code, 0, stderr);
+  denoTool("check", "--config=deno.json", source);
 }

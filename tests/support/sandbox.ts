@@ -11,7 +11,7 @@ export const isWindows = Deno.build.os === "windows";
 const isOffline = import.meta.resolve("@std/assert").startsWith("file:");
 export const STD_FLAGS = isOffline ? [`--import-map=${join(ROOT, "tests/offline/import_map.json")}`] : [];
 const info = new Deno.Command(Deno.execPath(), { args: ["info", "--json", "--no-config"] }).outputSync();
-const PASSED_ON = ["JSR_URL", "NPM_CONFIG_REGISTRY", "DENO_CERT", "DENO_TLS_CA_STORE", "SystemRoot"];
+const PASSED_ON = ["JSR_URL", "NPM_CONFIG_REGISTRY", "SystemRoot"];
 const DENO_ENV = {
   DENO_DIR: JSON.parse(new TextDecoder().decode(info.stdout)).denoDir,
   DENO_NO_UPDATE_CHECK: "1",
@@ -19,6 +19,15 @@ const DENO_ENV = {
   NO_COLOR: "1",
   ...Object.fromEntries(Object.entries(Deno.env.toObject()).filter(([name]) => PASSED_ON.includes(name))),
 };
+
+/** Runs Deno on the project in this process's own environment, which may be needed to download a package. */
+export function denoTool(tool: string, ...args: string[]): void {
+  const command = new Deno.Command(Deno.execPath(), { args: [tool, "-q", ...STD_FLAGS, ...args], cwd: ROOT });
+  const { success, stderr } = command.outputSync();
+  assert(success, new TextDecoder().decode(stderr));
+}
+
+denoTool("cache", "src/cli/main.ts");
 
 export const CLI = [Deno.execPath(), "run", "-q", ...STD_FLAGS, "-A", join(ROOT, "src/cli/main.ts")];
 
@@ -102,7 +111,11 @@ export function createSandbox() {
     },
     read: (path: string) => Deno.readTextFileSync(join(home, path)),
     async [Symbol.asyncDispose]() {
-      await Promise.all(children.map((child) => child[Symbol.asyncDispose]()));
+      await Promise.all(children.map(async (child) => {
+        const force = setTimeout(() => child.kill("SIGKILL"), 3000);
+        await child[Symbol.asyncDispose]();
+        clearTimeout(force);
+      }));
       await Deno.remove(home, { recursive: true });
     },
   };
