@@ -21,9 +21,11 @@ function dropLegacyAbortWarning(): void {
 if (import.meta.main && !isTokenizerWorker) {
   dropLegacyAbortWarning();
   try {
-    Deno.exit(await run(Deno.args));
+    Deno.exitCode = await run(Deno.args);
   } catch (error) {
     console.error(`thinkthrough: ${error instanceof Error ? error.message : error}`);
-    Deno.exit(1);
+    Deno.exitCode = 1;
   }
+  // Only for what still holds the process: `Deno.exit` can deadlock with an OpenTelemetry export that is under way.
+  Deno.unrefTimer(setTimeout(() => Deno.exit(), 100));
 }

@@ -78,6 +78,7 @@ export async function claude(args: string[], flags: ProxyFlags): Promise<number>
     warn: (message) => notes.push(message),
   });
   const server = Deno.serve({ hostname: "127.0.0.1", port: 0, onListen(): void {} }, proxy.handle);
+  server.unref();
   const url = `http://127.0.0.1:${server.addr.port}`;
   try {
     const own = { ANTHROPIC_BASE_URL: url, ANTHROPIC_AUTH_TOKEN: key, ...await modelVariables(settings, choice) };

@@ -44,7 +44,7 @@ function nextSignal(): Promise<void> {
 }
 
 function delay(ms: number): Promise<void> {
-  return new Promise((resolve) => setTimeout(resolve, ms));
+  return new Promise((resolve) => Deno.unrefTimer(setTimeout(resolve, ms)));
 }
 
 /** Runs the proxy until a signal comes. Replies in flight then get `--grace` seconds, or until a second signal. */
