@@ -7,7 +7,7 @@ import type { UsageRecord } from "./record.ts";
 import { recordTelemetry } from "./telemetry.ts";
 import { Catalogue } from "./upstream/catalogue.ts";
 import { resolveUpstream, type UpstreamOptions } from "./upstream/options.ts";
-import { OVERLOADED, ProxyError, toProxyError } from "./wire/error.ts";
+import { kindOf, OVERLOADED, ProxyError, toProxyError } from "./wire/error.ts";
 import { newId } from "./wire/ids.ts";
 
 /** Options for {@linkcode createHandler}. */
@@ -31,12 +31,12 @@ export interface HandlerOptions extends AccessOptions {
   signal?: AbortSignal;
 }
 
-/** Runs a user's callback. Its failure is logged by kind alone, because its message could hold anything. */
+/** Runs a user's callback. Its failure is only logged. */
 async function notify<T>(name: string, callback: ((value: T) => unknown) | undefined, value: T): Promise<void> {
   try {
     await callback?.(value);
   } catch (error) {
-    console.error(`thinkthrough: ${name} threw ${error instanceof Error ? error.name : typeof error}`);
+    console.error(`thinkthrough: ${name} threw ${kindOf(error)}`);
   }
 }
 

@@ -47,3 +47,9 @@ export const ROUTES: Record<RouteName, Route> = {
     signIn: "Give the proxy a valid key in OPENAI_API_KEY, or run `thinkthrough login` to use a ChatGPT plan.",
   },
 };
+
+/** Checks a route's name. `what` is the setting that gave it. */
+export function parseRouteName(name: string, what: string): RouteName {
+  if (Object.hasOwn(ROUTES, name)) return name as RouteName;
+  throw new TypeError(`${what} must be chatgpt, codex or api, not "${name}".`);
+}

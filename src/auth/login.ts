@@ -1,4 +1,4 @@
-import { NO_RETRY, ProxyError } from "../wire/error.ts";
+import { ProxyError } from "../wire/error.ts";
 import { isObject, type JsonObject, tryParseJson } from "../wire/json.ts";
 import { changeFile, readIfPresent } from "./private_file.ts";
 
@@ -32,9 +32,9 @@ export interface Login {
   withGrant(file: JsonObject, grant: Grant): JsonObject;
 }
 
-/** A 401 that clients do not retry. */
+/** A 401 that says how to sign in. */
 export function loginError(login: Login, problem: string, code = "not_signed_in"): ProxyError {
-  return new ProxyError(401, `${problem} ${login.signIn}`, { code, headers: NO_RETRY });
+  return new ProxyError(401, `${problem} ${login.signIn}`, { code });
 }
 
 /** The Codex CLI rewrites its file in place, so one that does not parse gets this long to become whole. */

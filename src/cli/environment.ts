@@ -9,7 +9,7 @@ export function env(name: string): string | undefined {
   return tidy(Deno.env.get(name));
 }
 
-export function userHome(): string {
+function userHome(): string {
   const home = Deno.build.os === "windows" ? env("USERPROFILE") : env("HOME");
   if (!home) throw new Error("HOME is not set. Set it, or both THINKTHROUGH_HOME and CODEX_HOME.");
   return home;

@@ -3,7 +3,7 @@ import { isLoopback } from "../access.ts";
 import { chatgptLogin } from "../auth/chatgpt.ts";
 import { codexLogin } from "../auth/codex.ts";
 import type { Login } from "../auth/login.ts";
-import { type RouteName, ROUTES } from "../routes.ts";
+import { parseRouteName, type RouteName } from "../routes.ts";
 import { parseBaseUrl, parseSecret } from "../upstream/options.ts";
 import { env, folders, tidy } from "./environment.ts";
 
@@ -51,16 +51,16 @@ export function readLogins(): Logins {
 
 function readRoute(flags: ProxyFlags, hasUpstream: boolean): Settings["chosen"] {
   const by = flags.route ? "--route" : "THINKTHROUGH_ROUTE";
-  const route = (tidy(flags.route) ?? env(by))?.toLowerCase();
-  if (!route) return hasUpstream ? { route: "api", by: "--upstream" } : undefined;
-  if (!Object.hasOwn(ROUTES, route)) throw new Error(`${by} must be chatgpt, codex or api, not "${route}".`);
+  const given = tidy(flags.route) ?? env(by);
+  if (!given) return hasUpstream ? { route: "api", by: "--upstream" } : undefined;
+  const route = parseRouteName(given.toLowerCase(), by);
   if (hasUpstream && route !== "api" && !flags.route) {
     throw new Error(
       `${by} is ${route}, but a plan's token goes to another URL only if --route is given beside --upstream. ` +
         `Add --route api, or --route ${route} if you trust that URL with your login.`,
     );
   }
-  return { route: route as RouteName, by };
+  return { route, by };
 }
 
 function readHeaders(lines: string[]): Record<string, string> {

@@ -26,6 +26,11 @@ export interface Arrival {
 /** nginx's status for a request that its client gave up. */
 const CLIENT_LEFT = 499;
 
+function toOutcome(error: ProxyError | undefined): UsageRecord["outcome"] {
+  if (!error) return "completed";
+  return error.status === CLIENT_LEFT ? "cancelled" : "failed";
+}
+
 /** One request on its way from the upstream to the client. However that ends, it is reported exactly once. */
 export class Exchange implements ReplyListener {
   #call: Call;
@@ -92,11 +97,7 @@ export class Exchange implements ReplyListener {
     const { body, reply, conversationId } = this.translation;
     const { model, usage } = this.#upstreamResponse;
     const durationMs = performance.now() - this.arrival.at;
-    const outcome: UsageRecord["outcome"] = !error
-      ? "completed"
-      : error.status === CLIENT_LEFT
-      ? "cancelled"
-      : "failed";
+    const outcome = toOutcome(error);
     this.services.report({
       id: reply.id,
       time: Math.round(Date.now() - durationMs),

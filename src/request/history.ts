@@ -9,6 +9,11 @@ import type { Toolbox } from "./toolbox.ts";
 type Content<Role> = Extract<MessageParam, { role: Role }>["content"];
 type CallOutput = Extract<InputItem, { type: "function_call_output" }>;
 
+/** The items for an upstream that cannot take the earlier reasoning. */
+export function withoutReasoning(items: InputItem[]): InputItem[] {
+  return items.filter(({ type }) => type !== "reasoning");
+}
+
 /**
  * Turns messages into input items, and tells the toolbox of each tool that they load.
  * A message's items depend on no later message, so each turn's input extends the last one's and the cache holds.

@@ -4,7 +4,7 @@ import { type MessagesRequest, parseMessagesRequest } from "../wire/messages_req
 import type { ReplyContext } from "../wire/reply_context.ts";
 import type { ResponsesRequest } from "../wire/responses_request.ts";
 import { identify } from "./conversation.ts";
-import { History } from "./history.ts";
+import { History, withoutReasoning } from "./history.ts";
 import { type Model, modelByName } from "./model.ts";
 import { toDisplay, toReasoning } from "./reasoning.ts";
 import { qualifiesAsStrict, repairSchema } from "./schema.ts";
@@ -51,7 +51,7 @@ export function translate(request: MessagesRequest, model: Model, route: Route, 
   const system = request.system.map(({ text }) => text.replace(BILLING_LINE, ""));
   const prompt = {
     instructions: [...system, ...toolbox.instructions()].filter(Boolean).join("\n\n"),
-    input: model.efforts?.length === 0 ? history.items.filter(({ type }) => type !== "reasoning") : history.items,
+    input: model.efforts?.length === 0 ? withoutReasoning(history.items) : history.items,
   };
   const { conversationId, cacheKey } = identify(request, sessionId, prompt);
 

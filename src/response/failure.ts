@@ -1,10 +1,16 @@
 import * as v from "valibot";
 import { NO_RETRY, OVERLOADED, ProxyError } from "../wire/error.ts";
 import { isObject } from "../wire/json.ts";
+import { maybeNumber } from "../wire/lenient.ts";
 
 const text = v.fallback(v.string(), "");
-const seconds = v.fallback(v.optional(v.pipe(v.number(), v.minValue(0), v.maxValue(1e10))), undefined);
-const details = v.object({ type: text, code: text, message: text, resets_at: seconds, resets_in_seconds: seconds });
+const details = v.object({
+  type: text,
+  code: text,
+  message: text,
+  resets_at: maybeNumber,
+  resets_in_seconds: maybeNumber,
+});
 type Details = v.InferOutput<typeof details>;
 
 const OVERFLOW = /exceeds the (available )?context|maximum context length|context (length|window) exceeded/i;

@@ -1,6 +1,7 @@
 import * as v from "valibot";
 import { type Model, modelByName } from "../request/model.ts";
 import { badUpstream } from "../wire/error.ts";
+import { maybeNumber } from "../wire/lenient.ts";
 import { EFFORTS } from "../wire/responses_request.ts";
 import { callJson } from "./call.ts";
 import type { Upstream } from "./options.ts";
@@ -24,8 +25,6 @@ const RETRY_MS = 30_000;
 const NOT_FOR_CHAT = /embed|whisper|tts|dall-e|sora|image|audio|realtime|transcribe|moderation|davinci|babbage/;
 const SMALL = /luna|-mini|-nano/;
 const CLAUDE_FAMILY = /^claude-(\d|opus|sonnet|haiku|fable|mythos)/;
-
-const maybeNumber = v.fallback(v.optional(v.pipe(v.number(), v.minValue(0), v.maxValue(1e10))), undefined);
 
 const LIST = v.union([
   v.object({

@@ -1,4 +1,4 @@
-import { type Route, type RouteName, ROUTES } from "../routes.ts";
+import { parseRouteName, type Route, type RouteName, ROUTES } from "../routes.ts";
 import { NAME, VERSION } from "../version.ts";
 
 /** What a request to the upstream is signed with. */
@@ -71,8 +71,8 @@ export function parseSecret(value: string, what: string): string {
 }
 
 export function resolveUpstream(options: UpstreamOptions): Upstream {
-  const { route: name = "api", idleTimeoutMs = 20 * 60_000 } = options;
-  if (!Object.hasOwn(ROUTES, name)) throw new TypeError(`The route must be chatgpt, codex or api, not "${name}".`);
+  const { route: asked = "api", idleTimeoutMs = 20 * 60_000 } = options;
+  const name = parseRouteName(asked, "The route");
   const route = ROUTES[name];
   const base = parseBaseUrl(options.baseUrl ?? route.baseUrl);
   const root = base.origin + base.pathname.replace(/\/$/, "");

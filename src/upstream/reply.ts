@@ -1,4 +1,5 @@
 import { TextLineStream } from "@std/streams/text-line-stream";
+import { withoutReasoning } from "../request/history.ts";
 import type { Translation } from "../request/translate.ts";
 import { BAD_REASONING } from "../response/failure.ts";
 import { MessagesStream, STREAM_CUT } from "../response/stream.ts";
@@ -79,7 +80,7 @@ export async function streamReply(call: Call, translation: Translation, listener
   try {
     await attempt(call, translation, watching);
   } catch (error) {
-    const input = translation.body.input.filter(({ type }) => type !== "reasoning");
+    const input = withoutReasoning(translation.body.input);
     const canMend = error instanceof ProxyError && error.code === BAD_REASONING && !hasBegun &&
       input.length < translation.body.input.length;
     if (!canMend) throw error;

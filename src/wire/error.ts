@@ -83,9 +83,16 @@ export function badUpstream(problem: string): ProxyError {
   return new ProxyError(502, `${problem} Try again.`, { code: "bad_upstream_reply" });
 }
 
-/** Anything thrown, as an error for the client. The text of an unexpected one may hold anything, and stays out. */
+/** What is safe to say of an unexpected error. Its message could hold anything. */
+export function kindOf(error: unknown): string {
+  return error instanceof Error ? error.name : typeof error;
+}
+
+/** Anything thrown, as an error for the client. */
 export function toProxyError(error: unknown): ProxyError {
   if (error instanceof ProxyError) return error;
-  const kind = error instanceof Error ? error.name : typeof error;
-  return new ProxyError(500, `thinkthrough failed unexpectedly (${kind}).`, { code: "internal", cause: error });
+  return new ProxyError(500, `thinkthrough failed unexpectedly (${kindOf(error)}).`, {
+    code: "internal",
+    cause: error,
+  });
 }

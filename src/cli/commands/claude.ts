@@ -20,12 +20,14 @@ const NOT_INSTALLED = "Claude Code is not installed, or `claude` is not on the P
 
 function environment(own: Record<string, string>): Record<string, string> {
   const inherited = Deno.env.toObject();
-  const noProxy = [inherited.no_proxy ?? inherited.NO_PROXY, "127.0.0.1"].filter(Boolean).join();
+  const bypassed = inherited.no_proxy ?? inherited.NO_PROXY;
+  const noProxy = [bypassed, "127.0.0.1"].filter(Boolean).join();
   return {
     ...Object.fromEntries(Object.entries(inherited).filter(([name]) => !OTHER_PROVIDERS.test(name))),
     // Without this, a base URL in the user's settings.json would win over the one given here.
     CLAUDE_CODE_PROVIDER_MANAGED_BY_HOST: "1",
-    ...noProxy !== "*,127.0.0.1" && { NO_PROXY: noProxy, no_proxy: noProxy },
+    // A star stands for every host only while it stands alone.
+    ...bypassed !== "*" && { NO_PROXY: noProxy, no_proxy: noProxy },
     ...own,
     // A window that the user has set is their own knowledge or wish.
     ...inherited.CLAUDE_CODE_MAX_CONTEXT_TOKENS &&
