@@ -8,7 +8,7 @@ function byTag(option: Option, key: string): [unknown, v.GenericSchema][] {
   return (tag.options ?? [tag.literal]).map((value) => [value, option]);
 }
 
-/** As `v.variant`, but it looks the option up by its tag. Trying each in turn takes twice as long on a long history. */
+/** As `v.variant`, but it looks the option up by its tag. `v.variant` tries each in turn, for every block. */
 export function tagged<const Key extends string, const Options extends v.VariantOptions<Key>>(
   key: Key,
   options: Options,
