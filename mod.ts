@@ -8,18 +8,22 @@
  * @module
  */
 
-export { createHandler, type HandlerOptions } from "./src/handler.ts";
-export { toResponsesRequest, type TranslateOptions, type Translation } from "./src/request/translate.ts";
-export { foldMessage } from "./src/response/fold.ts";
-export { MessagesStream, type StreamObserver } from "./src/response/stream.ts";
-export { toClaudeUsage, type TokenCounts } from "./src/usage.ts";
-export { ProxyError, type ProxyErrorOptions } from "./src/wire/error.ts";
+export { createHandler, type HandlerOptions } from "./src/server/handler.ts";
+export {
+  toResponsesRequest,
+  type TranslateOptions,
+  type Translation,
+} from "./src/translate/request/to_responses_request.ts";
+export { foldMessage } from "./src/translate/response/fold.ts";
+export { MessagesStream, type StreamObserver } from "./src/translate/response/messages_stream.ts";
+export { toClaudeUsage, type TokenCounts } from "./src/translate/usage.ts";
+export { ProxyError, type ProxyErrorOptions } from "./src/protocol/proxy_error.ts";
 
-export type { AccessOptions } from "./src/access.ts";
-export type { UsageRecord } from "./src/record.ts";
-export type { RouteName } from "./src/routes.ts";
-export type { Credentials, CredentialsProvider, UpstreamOptions } from "./src/upstream/options.ts";
-export type { Quota, QuotaWindow } from "./src/upstream/quota.ts";
-export type * from "./src/wire/messages_reply.ts";
-export type * from "./src/wire/reply_context.ts";
-export type * from "./src/wire/responses_request.ts";
+export type { AccessOptions } from "./src/server/access.ts";
+export type { UsageRecord } from "./src/server/usage_record.ts";
+export type { RouteName } from "./src/models/routes.ts";
+export type { Credentials, CredentialsProvider, UpstreamOptions } from "./src/transport/upstream.ts";
+export type { Quota, QuotaWindow } from "./src/transport/quota.ts";
+export type * from "./src/protocol/messages/reply.ts";
+export type * from "./src/translate/reply_context.ts";
+export type * from "./src/protocol/responses/request.ts";

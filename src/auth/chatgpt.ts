@@ -1,8 +1,8 @@
 import { join } from "node:path";
 import * as v from "valibot";
-import { ROUTES } from "../routes.ts";
-import { ProxyError } from "../wire/error.ts";
-import type { JsonObject } from "../wire/json.ts";
+import { ROUTES } from "../models/routes.ts";
+import { ProxyError } from "../protocol/proxy_error.ts";
+import type { JsonObject } from "../util/json.ts";
 import type { Login } from "./login.ts";
 
 export const FORMAT_VERSION = 1;

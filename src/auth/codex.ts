@@ -1,8 +1,8 @@
 import { Buffer } from "node:buffer";
 import { join } from "node:path";
 import * as v from "valibot";
-import { ROUTES } from "../routes.ts";
-import { isObject, type JsonObject, tryParseJson } from "../wire/json.ts";
+import { ROUTES } from "../models/routes.ts";
+import { isObject, type JsonObject, tryParseJson } from "../util/json.ts";
 import type { Login } from "./login.ts";
 
 /** The Codex CLI's public client id. Its refresh tokens work with no other. */

@@ -1,5 +1,5 @@
-import { ProxyError } from "../wire/error.ts";
-import { isObject, type JsonObject, tryParseJson } from "../wire/json.ts";
+import { ProxyError } from "../protocol/proxy_error.ts";
+import { isObject, type JsonObject, tryParseJson } from "../util/json.ts";
 import { changeFile, readIfPresent } from "./private_file.ts";
 
 /** The tokens of a plan login. */

@@ -1,5 +1,5 @@
 import * as oauth from "oauth4webapi";
-import { NAME } from "../version.ts";
+import { NAME } from "../util/version.ts";
 import type { Grant } from "./login.ts";
 
 const RESOURCE = "https://api.openai.com/v1";

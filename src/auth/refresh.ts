@@ -1,8 +1,8 @@
 import * as v from "valibot";
-import { toNetworkFault } from "../upstream/faults.ts";
-import type { CredentialsProvider } from "../upstream/options.ts";
-import { ProxyError } from "../wire/error.ts";
-import { isObject, type JsonObject } from "../wire/json.ts";
+import { fromNetworkError } from "../transport/errors.ts";
+import type { CredentialsProvider } from "../transport/upstream.ts";
+import { ProxyError } from "../protocol/proxy_error.ts";
+import { isObject, type JsonObject } from "../util/json.ts";
 import {
   changeLoginFile,
   findTokens,
@@ -39,7 +39,7 @@ function expiresWithin({ expiresAt = Infinity }: Tokens, seconds: number): boole
 
 async function requestGrant(login: Login, file: JsonObject, tokens: Tokens): Promise<Grant> {
   const response = await login.requestRefresh(file, tokens, AbortSignal.timeout(TIMEOUT_MS)).catch((error) => {
-    throw toNetworkFault(error, login.authUrl);
+    throw fromNetworkError(error, login.authUrl);
   });
   const body: unknown = await response.json().catch(() => undefined);
   const grant = v.safeParse(GRANT, body);

@@ -1,9 +1,9 @@
 import { findTokens, type Login } from "../auth/login.ts";
 import { loginCredentials } from "../auth/refresh.ts";
-import { type RouteName, ROUTES } from "../routes.ts";
-import type { UpstreamOptions } from "../upstream/options.ts";
-import { ProxyError } from "../wire/error.ts";
-import type { Settings } from "./settings.ts";
+import { type RouteName, ROUTES } from "../models/routes.ts";
+import type { UpstreamOptions } from "../transport/upstream.ts";
+import { ProxyError } from "../protocol/proxy_error.ts";
+import type { Settings } from "../config/settings.ts";
 
 export interface RouteChoice {
   upstream: UpstreamOptions & { route: RouteName };
@@ -29,7 +29,7 @@ function without(route: RouteName, reason: string, missing: string): RouteChoice
   return { upstream: { route, credentials }, reason, missing };
 }
 
-async function take(route: RouteName, reason: string, settings: Settings): Promise<RouteChoice> {
+async function useRoute(route: RouteName, reason: string, settings: Settings): Promise<RouteChoice> {
   const { baseUrl, api, headers, logins } = settings;
   if (route === "api") {
     const upstream = { route, headers, apiKey: api.key, baseUrl: baseUrl ?? api.baseUrl };
@@ -44,12 +44,12 @@ async function take(route: RouteName, reason: string, settings: Settings): Promi
 /** The user's route, or else the first with credentials. Plans come first, so that nobody is billed by surprise. */
 export async function chooseRoute(settings: Settings): Promise<RouteChoice> {
   const { chosen, logins, api } = settings;
-  if (chosen) return await take(chosen.route, `chosen by ${chosen.by}`, settings);
-  if (!await absence(logins.chatgpt)) return await take("chatgpt", "you signed in with ChatGPT", settings);
+  if (chosen) return await useRoute(chosen.route, `chosen by ${chosen.by}`, settings);
+  if (!await absence(logins.chatgpt)) return await useRoute("chatgpt", "you signed in with ChatGPT", settings);
   const noCodex = await absence(logins.codex);
-  if (!noCodex) return await take("codex", "the Codex CLI has a login, and thinkthrough has none", settings);
+  if (!noCodex) return await useRoute("codex", "the Codex CLI has a login, and thinkthrough has none", settings);
   const variable = api.key ? "OPENAI_API_KEY" : api.baseUrl && "OPENAI_BASE_URL";
-  if (variable) return await take("api", `${variable} is set, and there is no plan login`, settings);
+  if (variable) return await useRoute("api", `${variable} is set, and there is no plan login`, settings);
   return without("chatgpt", "the default", `${NO_CREDENTIALS} ${noCodex}`);
 }
 

@@ -1,7 +1,7 @@
-import { Catalogue } from "../upstream/catalogue.ts";
-import { resolveUpstream } from "../upstream/options.ts";
+import { Catalogue } from "../models/catalogue.ts";
+import { resolveUpstream } from "../transport/upstream.ts";
 import type { RouteChoice } from "./choose_route.ts";
-import type { Settings } from "./settings.ts";
+import type { Settings } from "../config/settings.ts";
 
 /**
  * The variables that give Claude Code real model names, so that usage tools price the right model, and the true

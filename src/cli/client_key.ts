@@ -1,8 +1,8 @@
 import { join } from "node:path";
 import { changeFile, readIfPresent } from "../auth/private_file.ts";
-import { parseSecret } from "../upstream/options.ts";
-import { newId } from "../wire/ids.ts";
-import { env, tidy } from "./environment.ts";
+import { parseSecret } from "../transport/upstream.ts";
+import { newId } from "../protocol/ids.ts";
+import { env, tidy } from "../config/environment.ts";
 
 const VARIABLE = "THINKTHROUGH_API_KEY";
 

@@ -1,7 +1,7 @@
-import type { UsageRecord } from "../record.ts";
-import { printable } from "../text.ts";
-import type { Quota } from "../upstream/quota.ts";
-import type { ProxyError } from "../wire/error.ts";
+import type { UsageRecord } from "../server/usage_record.ts";
+import { printable } from "../util/text.ts";
+import type { Quota } from "../transport/quota.ts";
+import type { ProxyError } from "../protocol/proxy_error.ts";
 
 export function describeQuota(quota: Quota): string {
   return Object.entries(quota).map(([window, { usedPercent }]) => `${window}:${usedPercent}%`).join(",");

@@ -1,7 +1,7 @@
-import { foldMessage } from "../response/fold.ts";
-import { isObject, tryParseJson } from "../wire/json.ts";
-import type { Message, MessagesEvent } from "../wire/messages_reply.ts";
-import { EventFramer } from "../wire/sse.ts";
+import { foldMessage } from "../translate/response/fold.ts";
+import { isObject, tryParseJson } from "../util/json.ts";
+import type { Message, MessagesEvent } from "../protocol/messages/reply.ts";
+import { EventFramer } from "../protocol/responses/event_stream.ts";
 import type { Proxy } from "./proxy.ts";
 
 /** The parsed events of a whole reply, or the reply itself if it is one JSON document. */

@@ -1,5 +1,5 @@
 import { Command, Option } from "commander";
-import { NAME, VERSION } from "../version.ts";
+import { NAME, VERSION } from "../util/version.ts";
 
 function collect(value: string, earlier: string[] = []): string[] {
   return [...earlier, value];

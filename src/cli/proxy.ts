@@ -1,10 +1,10 @@
-import type { AccessOptions } from "../access.ts";
+import type { AccessOptions } from "../server/access.ts";
 import { makePrivateFolder } from "../auth/private_file.ts";
 import { refreshesDone } from "../auth/refresh.ts";
-import { createHandler, type HandlerOptions } from "../handler.ts";
+import { createHandler, type HandlerOptions } from "../server/handler.ts";
 import { Ledger } from "../ledger/ledger.ts";
 import { chooseRoute, type RouteChoice } from "./choose_route.ts";
-import type { Settings } from "./settings.ts";
+import type { Settings } from "../config/settings.ts";
 
 export interface ProxyOptions extends AccessOptions, Pick<HandlerOptions, "onUsage" | "onRefusal"> {
   warn(message: string): void;

@@ -1,6 +1,6 @@
 // Lines for the user to paste: into PowerShell on Windows, and into a POSIX shell elsewhere.
 
-import { printable } from "../text.ts";
+import { printable } from "../util/text.ts";
 import type { ClientKey } from "./client_key.ts";
 
 const isWindows = Deno.build.os === "windows";

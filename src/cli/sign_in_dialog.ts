@@ -2,7 +2,7 @@ import { createInterface } from "node:readline";
 import process from "node:process";
 import type { Login } from "../auth/login.ts";
 import { signIn } from "../auth/sign_in.ts";
-import { env } from "./environment.ts";
+import { env } from "../config/environment.ts";
 
 /** The address is printed too, so a browser that does not start is no failure. */
 function openBrowser(url: URL): void {

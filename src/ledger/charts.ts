@@ -1,5 +1,5 @@
 import * as Plot from "@observablehq/plot";
-import { printable, withCommas } from "../text.ts";
+import { printable, withCommas } from "../util/text.ts";
 import { cacheHitRate, type Row } from "./report.ts";
 
 /** A chart, with what its colours mean. */

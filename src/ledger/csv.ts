@@ -1,5 +1,5 @@
 import { stringify } from "csv-stringify/sync";
-import { printable } from "../text.ts";
+import { printable } from "../util/text.ts";
 import type { Report } from "./report.ts";
 
 /** Model names come from clients, so a cell that a spreadsheet would run as a formula is escaped. */

@@ -1,5 +1,5 @@
 import { DatabaseSync, type SQLInputValue, type StatementSync } from "node:sqlite";
-import type { UsageRecord } from "../record.ts";
+import type { UsageRecord } from "../server/usage_record.ts";
 import { migrate } from "./schema.ts";
 
 /** How long a write waits for another process. Every stream waits with it. */

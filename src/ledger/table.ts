@@ -1,4 +1,4 @@
-import { alignColumns, printable, withCommas } from "../text.ts";
+import { alignColumns, printable, withCommas } from "../util/text.ts";
 import { cacheHitRate, type Report, type Sums, wholeInput } from "./report.ts";
 
 const HEADINGS = ["Requests", "Input", "Cache hits", "Output", "Thinking", "Visible", "No thinking count", "No usage"];

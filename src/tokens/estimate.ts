@@ -1,6 +1,6 @@
 import { countTokens } from "gpt-tokenizer/encoding/o200k_base";
 import { imageMeta } from "image-meta";
-import type { InputItem, InputPart, ResponsesRequest } from "../wire/responses_request.ts";
+import type { InputItem, InputPart, ResponsesRequest } from "../protocol/responses/request.ts";
 
 /** The role and delimiters around an item. */
 const ITEM_TOKENS = 4;

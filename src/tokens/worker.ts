@@ -1,7 +1,7 @@
 // Loading and running the tokenizer would stall every stream, so a worker does it. This module is that worker's
 // entry too: a separate file would be missing from a bundle.
 
-import type { ResponsesRequest } from "../wire/responses_request.ts";
+import type { ResponsesRequest } from "../protocol/responses/request.ts";
 
 const WORKER_NAME = "thinkthrough-tokenizer";
 

@@ -3,7 +3,7 @@ import { describe, it } from "@std/testing/bdd";
 import { chooseRoute } from "../../src/cli/choose_route.ts";
 import { chatgptLogin } from "../../src/auth/chatgpt.ts";
 import { codexLogin } from "../../src/auth/codex.ts";
-import { VERSION } from "../../src/version.ts";
+import { VERSION } from "../../src/util/version.ts";
 import { startPlan } from "../support/plan.ts";
 import { CLIENT_KEY, clientOf, readUntil, until } from "../support/proxy.ts";
 import { createSandbox, isWindows } from "../support/sandbox.ts";

@@ -1,10 +1,10 @@
-import { withCommas } from "../../text.ts";
-import type { TokenCounts } from "../../usage.ts";
-import { newId } from "../../wire/ids.ts";
+import { withCommas } from "../../util/text.ts";
+import type { TokenCounts } from "../../translate/usage.ts";
+import { newId } from "../../protocol/ids.ts";
 import { chooseRouteOrOfferLogin } from "../choose_route.ts";
 import { modelVariables } from "../claude_env.ts";
 import { openProxy } from "../proxy.ts";
-import { type ProxyFlags, readSettings } from "../settings.ts";
+import { type ProxyFlags, readSettings } from "../../config/settings.ts";
 
 /** Variables that would send Claude Code elsewhere, or send another service's key here. */
 const OTHER_PROVIDERS = new RegExp(

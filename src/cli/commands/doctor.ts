@@ -1,16 +1,16 @@
 import { findTokens, type Login } from "../../auth/login.ts";
-import type { UsageRecord } from "../../record.ts";
-import { printable } from "../../text.ts";
-import { fetchModels } from "../../upstream/catalogue.ts";
-import { resolveUpstream } from "../../upstream/options.ts";
-import { NAME, VERSION } from "../../version.ts";
+import type { UsageRecord } from "../../server/usage_record.ts";
+import { printable } from "../../util/text.ts";
+import { fetchModels } from "../../models/catalogue.ts";
+import { resolveUpstream } from "../../transport/upstream.ts";
+import { NAME, VERSION } from "../../util/version.ts";
 import { chooseRoute, describeRoute, type RouteChoice } from "../choose_route.ts";
 import { modelVariables } from "../claude_env.ts";
-import { env } from "../environment.ts";
+import { env } from "../../config/environment.ts";
 import { describeQuota } from "../log.ts";
 import { Probe } from "../probe.ts";
 import { openProxy } from "../proxy.ts";
-import { type ProxyFlags, readSettings, type Settings } from "../settings.ts";
+import { type ProxyFlags, readSettings, type Settings } from "../../config/settings.ts";
 
 const MODELS_SHOWN = 12;
 

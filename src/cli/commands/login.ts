@@ -1,5 +1,5 @@
 import { signOut } from "../../auth/sign_in.ts";
-import { readLogins } from "../settings.ts";
+import { readLogins } from "../../config/settings.ts";
 import { signInWithChatGpt } from "../sign_in_dialog.ts";
 
 export function login(flags: { newAccount?: boolean; browser: boolean }): Promise<void> {

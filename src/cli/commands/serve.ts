@@ -1,11 +1,11 @@
-import { isLoopback } from "../../access.ts";
+import { isLoopback } from "../../server/access.ts";
 import { chooseRouteOrOfferLogin, describeRoute } from "../choose_route.ts";
 import { modelVariables } from "../claude_env.ts";
 import { readClientKey } from "../client_key.ts";
-import { env, tidy } from "../environment.ts";
+import { env, tidy } from "../../config/environment.ts";
 import { toLogLine, toRefusalLine } from "../log.ts";
 import { openProxy, type Proxy } from "../proxy.ts";
-import { type ProxyFlags, readSettings } from "../settings.ts";
+import { type ProxyFlags, readSettings } from "../../config/settings.ts";
 import { assignment, keyExpression, quote } from "../shell.ts";
 
 export interface ServeFlags extends ProxyFlags {

@@ -2,7 +2,7 @@ import { resolve } from "node:path";
 import { type Grouping, readReport } from "../../ledger/report.ts";
 import { toTable } from "../../ledger/table.ts";
 import { parsePeriod } from "../period.ts";
-import { ledgerPath } from "../settings.ts";
+import { ledgerPath } from "../../config/settings.ts";
 
 export interface UsageFlags {
   by: Grouping;

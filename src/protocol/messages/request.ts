@@ -1,0 +1,121 @@
+// The Messages request. Unknown fields are ignored, because every release of Claude Code adds some.
+
+import * as v from "valibot";
+import { badField } from "../proxy_error.ts";
+import { LIMITS } from "../limits.ts";
+import { assistantContent, blocks, inputBlock, jsonObject, nonEmpty, text, toolResult } from "./content.ts";
+import { EFFORTS } from "../responses/request.ts";
+import { tagged } from "./tagged.ts";
+
+const flag = v.nullish(v.boolean());
+const count = v.pipe(v.number(), v.safeInteger("expected a whole number"), v.minValue(0));
+const fraction = v.nullish(v.pipe(v.number(), v.minValue(0), v.maxValue(1)));
+const effort = v.nullish(v.picklist(EFFORTS));
+const format = v.nullish(v.object({ type: v.literal("json_schema"), schema: jsonObject }));
+const domains = v.nullish(v.array(v.string()), []);
+const place = v.nullish(v.string());
+const needsAnthropic = "is not supported: it needs Anthropic's own servers";
+
+const tool = v.variant("type", [
+  v.object({
+    type: v.nullish(v.literal("custom")),
+    name: nonEmpty,
+    description: v.nullish(v.string()),
+    input_schema: jsonObject,
+    input_examples: v.nullish(v.array(jsonObject)),
+    strict: flag,
+    defer_loading: flag,
+  }),
+  v.object({
+    type: v.pipe(v.string(), v.regex(/^web_search_\d+$/)),
+    name: v.literal("web_search"),
+    allowed_domains: domains,
+    blocked_domains: domains,
+    max_uses: v.nullish(count),
+    user_location: v.nullish(v.object({ city: place, region: place, country: place, timezone: place })),
+    defer_loading: flag,
+  }),
+  v.object({ type: v.pipe(v.string(), v.regex(/^tool_search_tool_/)), name: nonEmpty }),
+], (issue) => `${describe(issue)}; of the tools that Anthropic defines, only web search and tool search are served`);
+
+const namedTool = v.object({ type: v.literal("tool_reference"), name: nonEmpty });
+
+const toolChange = v.variant("type", [
+  v.object({
+    type: v.literal("tool_addition"),
+    tool: v.variant("type", [namedTool, v.object({ type: v.literal("tool_definition"), definition: tool })]),
+  }),
+  v.object({ type: v.literal("tool_removal"), tool: namedTool }),
+]);
+
+const compaction = v.object({
+  type: v.literal("compaction"),
+  content: v.nullish(v.string()),
+  tool_changes: v.nullish(v.array(toolChange), []),
+});
+
+const message = tagged("role", [
+  v.object({ role: v.literal("user"), content: blocks(tagged("type", [toolResult, inputBlock, toolChange])) }),
+  v.object({ role: v.literal("assistant"), content: blocks(tagged("type", [assistantContent, compaction])) }),
+  v.object({
+    role: v.literal("system"),
+    content: v.nullish(blocks(tagged("type", [text, toolChange])), []),
+    output_config: v.nullish(v.object({ effort })),
+    clear_at: v.nullish(v.picklist(["next_user_message", "never"])),
+  }),
+]);
+
+const request = v.object({
+  model: v.pipe(nonEmpty, v.maxLength(LIMITS.modelNameLength)),
+  messages: v.pipe(v.array(message), v.nonEmpty("must hold at least one message")),
+  max_tokens: v.optional(count),
+  stream: flag,
+  system: v.nullish(blocks(text), []),
+  tools: v.nullish(v.array(tool), []),
+  tool_choice: v.nullish(v.variant("type", [
+    v.object({ type: v.picklist(["auto", "any", "none"]), disable_parallel_tool_use: flag }),
+    v.object({ type: v.literal("tool"), name: nonEmpty, disable_parallel_tool_use: flag }),
+  ])),
+  thinking: v.nullish(v.object({
+    type: v.picklist(["enabled", "adaptive", "between_tools", "disabled"]),
+    budget_tokens: v.nullish(count),
+    display: v.nullish(v.string()),
+  })),
+  output_config: v.nullish(v.object({ effort, format })),
+  output_format: format,
+  stop_sequences: v.nullish(
+    v.pipe(v.array(v.pipe(nonEmpty, v.maxLength(LIMITS.stopSequenceLength))), v.maxLength(LIMITS.stopSequences)),
+    [],
+  ),
+  temperature: fraction,
+  top_p: fraction,
+  speed: v.nullish(v.picklist(["standard", "fast"])),
+  metadata: v.nullish(v.object({ user_id: v.nullish(v.string()) })),
+  container: v.nullish(v.never(needsAnthropic)),
+  compaction: v.nullish(v.never(needsAnthropic)),
+  mcp_servers: v.nullish(v.pipe(v.array(v.unknown()), v.empty(needsAnthropic))),
+  inference_geo: v.nullish(v.literal("global", needsAnthropic)),
+  thread: v.nullish(v.object({ type: v.literal("create", needsAnthropic) })),
+});
+
+export type MessagesRequest = v.InferOutput<typeof request>;
+export type MessageParam = v.InferOutput<typeof message>;
+export type ToolParam = v.InferOutput<typeof tool>;
+export type ToolChange = v.InferOutput<typeof toolChange>;
+
+/** Says what is wrong with a value. It quotes only what looks like a keyword, so that no prompt gets into an error. */
+function describe({ input, type, expected }: v.BaseIssue<unknown>): string {
+  if (input === undefined) return "is required";
+  if (type === "max_length") return `is longer than the limit of ${expected?.slice(2)}`;
+  const isKeyword = /variant|picklist|literal/.test(type) && typeof input === "string" && /^\w{1,64}$/.test(input);
+  if (!isKeyword) return `expected ${expected ?? type}`;
+  return `"${input}" is not supported` + (type === "variant" ? "" : `; expected ${expected}`);
+}
+
+/** Checks a request body, and throws a 400 that names the first field at fault. */
+export function parseMessagesRequest(body: unknown): MessagesRequest {
+  const result = v.safeParse(request, body, { abortEarly: true, message: describe });
+  if (result.success) return result.output;
+  const [issue] = result.issues;
+  throw badField(v.getDotPath(issue) ?? "body", issue.message);
+}

@@ -1,0 +1,101 @@
+// The Responses events and output items that the proxy reads. Servers differ, so most fields are optional.
+
+import * as v from "valibot";
+import { badUpstream, type ProxyError } from "../proxy_error.ts";
+import { isObject, type JsonObject } from "../../util/json.ts";
+
+const text = v.nullish(v.string(), "");
+const index = v.nullish(v.number(), 0);
+
+const annotation = v.object({ type: text, url: text, title: text, start_index: index, end_index: index });
+const part = v.object({ type: text, text, refusal: text, annotations: v.nullish(v.array(annotation), []) });
+const parts = v.nullish(v.array(part), []);
+
+const ITEMS = {
+  message: v.object({ type: v.literal("message"), content: parts }),
+  reasoning: v.object({
+    type: v.literal("reasoning"),
+    id: text,
+    summary: parts,
+    content: parts,
+    encrypted_content: text,
+  }),
+  function_call: v.object({
+    type: v.literal("function_call"),
+    call_id: text,
+    name: text,
+    arguments: text,
+    status: text,
+  }),
+  web_search_call: v.object({
+    type: v.literal("web_search_call"),
+    status: text,
+    action: v.nullish(
+      v.object({
+        type: v.nullish(v.string(), "search"),
+        query: text,
+        queries: v.nullish(v.array(v.string()), []),
+        url: text,
+        pattern: text,
+        sources: v.nullish(v.array(v.object({ url: text, title: text })), []),
+      }),
+      {},
+    ),
+  }),
+};
+
+export type ItemType = keyof typeof ITEMS;
+export type OutputItem<T extends ItemType = ItemType> = v.InferOutput<typeof ITEMS[T]>;
+export type Part = v.InferOutput<typeof part>;
+export type Annotation = v.InferOutput<typeof annotation>;
+
+const position = { output_index: index, content_index: index, summary_index: index };
+
+/** The shapes that events share. */
+export const EVENTS = {
+  item: v.object({ output_index: index, item: v.unknown() }),
+  done: v.object({ ...position, text, refusal: text, arguments: text, name: text }),
+  part: v.object({ ...position, part }),
+  annotation: v.object({ ...position, annotation }),
+  end: v.object({
+    response: v.object({
+      status: text,
+      output: v.nullish(v.array(v.unknown()), []),
+      usage: v.optional(v.unknown()),
+      error: v.optional(v.unknown()),
+      end_turn: v.nullish(v.boolean()),
+      incomplete_details: v.nullish(v.object({ reason: text })),
+      tool_usage: v.fallback(v.optional(v.object({ web_search: v.object({ num_requests: v.number() }) })), undefined),
+    }),
+  }),
+};
+
+export type EndedResponse = v.InferOutput<typeof EVENTS.end>["response"];
+
+function malformed({ type }: { type?: unknown }, field: string | null): ProxyError {
+  return badUpstream(`The upstream sent a ${type} with a bad "${field}".`);
+}
+
+/** Reads an event or item that the reply depends on, and throws a 502 if it is malformed. */
+export function read<T>(schema: v.GenericSchema<unknown, T>, value: { type?: unknown }): T {
+  const result = v.safeParse(schema, value, { abortEarly: true });
+  if (result.success) return result.output;
+  throw malformed(value, v.getDotPath(result.issues[0]));
+}
+
+/** Nearly every event is a delta, so these are checked by hand. `partField` names the index of the item's part. */
+export function readDelta(event: JsonObject, partField: string): { index: number; part: number; delta: string } {
+  const { delta } = event;
+  const index = event.output_index ?? 0;
+  const part = event[partField] ?? 0;
+  if (typeof delta !== "string") throw malformed(event, "delta");
+  if (typeof index !== "number") throw malformed(event, "output_index");
+  if (typeof part !== "number") throw malformed(event, partField);
+  return { index, part, delta };
+}
+
+/** Reads an output item. One of an unknown type gives `undefined`. */
+export function readItem(item: unknown): OutputItem | undefined {
+  if (!isObject(item) || typeof item.type !== "string") throw badUpstream("The upstream sent an item with no type.");
+  return Object.hasOwn(ITEMS, item.type) ? read<OutputItem>(ITEMS[item.type as ItemType], item) : undefined;
+}

@@ -1,0 +1,103 @@
+import { Allow, parse as parsePartial } from "partial-json";
+import { badUpstream } from "../../protocol/proxy_error.ts";
+import { isObject, nestsWithin } from "../../util/json.ts";
+import { LIMITS } from "../../protocol/limits.ts";
+import type { BlockDelta, ContentBlock, Message, MessagesEvent } from "../../protocol/messages/reply.ts";
+
+/** `JSON.rawJSON`, which TypeScript's library does not declare yet. */
+const { rawJSON } = JSON as unknown as { rawJSON(text: string): unknown };
+
+/** Keeps the digits of an integer that a double would round, such as a 64-bit id. */
+function keepDigits(_key: string, value: unknown, { source }: { source?: string } = {}): unknown {
+  const wouldRound = typeof value === "number" && !Number.isSafeInteger(value) && /^-?\d+$/.test(source ?? "");
+  return wouldRound ? rawJSON(source!) : value;
+}
+
+/** The members that a cut call had finished, as Anthropic's SDK reads them from a stream. */
+function finishedMembers(json: string): unknown {
+  try {
+    return parsePartial(json, Allow.OBJ | Allow.ARR);
+  } catch {
+    return {};
+  }
+}
+
+function toInput(json: string): unknown {
+  let input: unknown;
+  try {
+    input = JSON.parse(json, /\d{16}/.test(json) ? keepDigits : undefined);
+  } catch {
+    input = finishedMembers(json);
+  }
+  return isObject(input) && nestsWithin(input, LIMITS.nesting + 1) ? input : {};
+}
+
+/** Adds events to a message, one at a time. */
+export class MessageFold {
+  #message: Message | undefined;
+  #block: ContentBlock | undefined;
+  #json = "";
+
+  /** Returns the message once its last event has come. */
+  push(event: MessagesEvent): Message | undefined {
+    switch (event.type) {
+      case "message_start":
+        this.#message = { ...event.message, content: [] };
+        break;
+      case "content_block_start":
+        this.#message?.content.push(this.#block = { ...event.content_block });
+        this.#json = "";
+        break;
+      case "content_block_delta":
+        if (this.#block) this.#extend(this.#block, event.delta);
+        break;
+      case "content_block_stop":
+        if (this.#json && this.#block && "input" in this.#block) this.#block.input = toInput(this.#json);
+        break;
+      case "message_delta":
+        this.#message &&= { ...this.#message, ...event.delta, usage: event.usage };
+        break;
+      case "message_stop":
+        return this.#message;
+      case "error":
+        throw event.error;
+    }
+  }
+
+  #extend(block: ContentBlock, delta: BlockDelta): void {
+    if (delta.type === "input_json_delta") this.#json += delta.partial_json;
+    else if (block.type === "text") {
+      if (delta.type === "text_delta") block.text += delta.text;
+      if (delta.type === "citations_delta") (block.citations ??= []).push(delta.citation);
+    } else if (block.type === "thinking") {
+      if (delta.type === "thinking_delta") block.thinking += delta.thinking;
+      if (delta.type === "signature_delta") block.signature = delta.signature;
+    }
+  }
+}
+
+/**
+ * Folds the events of a reply into the message that a non-streaming request gets. In a tool's input, an integer too
+ * large for a `number` is kept as `JSON.rawJSON`, so that it is serialised unchanged.
+ *
+ * @throws {ProxyError} If the events hold an error, or end before `message_stop`.
+ *
+ * @example
+ * ```ts
+ * import { foldMessage, MessagesStream, toResponsesRequest } from "@thinkthrough/proxy";
+ * import { assertEquals } from "@std/assert";
+ *
+ * const { reply } = toResponsesRequest({ model: "gpt-5.5", messages: [{ role: "user", content: "Hello" }] });
+ * const lines = ReadableStream.from(['data: {"type":"response.completed","response":{}}', ""]);
+ * const message = await foldMessage(lines.pipeThrough(new MessagesStream(reply)));
+ * assertEquals(message.stop_reason, "end_turn");
+ * ```
+ */
+export async function foldMessage(events: AsyncIterable<MessagesEvent> | Iterable<MessagesEvent>): Promise<Message> {
+  const fold = new MessageFold();
+  for await (const event of events) {
+    const message = fold.push(event);
+    if (message) return message;
+  }
+  throw badUpstream("The events ended before the message did.");
+}

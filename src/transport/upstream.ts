@@ -1,0 +1,100 @@
+import { parseRouteName, type Route, type RouteName, ROUTES } from "../models/routes.ts";
+import { NAME, VERSION } from "../util/version.ts";
+
+/** What a request to the upstream is signed with. */
+export interface Credentials {
+  /** The bearer token. A local server may need none. */
+  token?: string;
+  /** The ChatGPT account, on the `codex` route. */
+  accountId?: string;
+}
+
+/**
+ * Gives the credentials for a request. After a 401 it is called again with the rejected ones, and if it returns
+ * another token, the request is tried once more.
+ */
+export type CredentialsProvider = (rejected?: Credentials) => Credentials | Promise<Credentials>;
+
+/** Where requests go, and how they are signed. */
+export interface UpstreamOptions {
+  /** Whose rules for bodies and headers apply. Defaults to `api`. */
+  route?: RouteName;
+  /** A fixed key. */
+  apiKey?: string;
+  /** Credentials that change, in place of `apiKey`. */
+  credentials?: CredentialsProvider;
+  /** The URL to which `/responses` is appended. Defaults to the route's own. */
+  baseUrl?: string | URL;
+  /** More headers for every request. Their values are kept out of errors, as credentials are. */
+  headers?: Record<string, string>;
+  /** Stands in for the global `fetch`. */
+  fetch?: typeof fetch;
+  /** How long the upstream may be silent before the request fails. Defaults to 20 minutes. */
+  idleTimeoutMs?: number;
+}
+
+/** The options, checked and with their defaults. */
+export interface Upstream {
+  name: RouteName;
+  route: Route;
+  origin: string;
+  url(path: string): string;
+  headers: Record<string, string>;
+  /** Configured values that no error may show. */
+  secrets: string[];
+  credentials: CredentialsProvider;
+  fetch: typeof fetch;
+  idleTimeoutMs: number;
+}
+
+/** Takes a base URL as people type it: with spaces around it, a trailing slash, or `/responses` already there. */
+export function parseBaseUrl(text: string | URL): URL {
+  const url = URL.parse(text);
+  if (!url || !/^https?:$/.test(url.protocol)) {
+    throw new TypeError("The upstream URL must start with http:// or https://, as in http://127.0.0.1:1234/v1.");
+  }
+  if (url.username || url.password) {
+    throw new TypeError("The upstream URL must not hold a user name or password. Send them in a header.");
+  }
+  if (/\/chat\/completions\/*$/.test(url.pathname)) {
+    throw new TypeError("The upstream must serve the Responses API. Leave /chat/completions off its URL.");
+  }
+  url.pathname = url.pathname.replace(/(\/+responses)?\/*$/, "");
+  return url;
+}
+
+/** A key or token without the spaces around it. The error does not show the value, as that of `fetch` would. */
+export function parseSecret(value: string, what: string): string {
+  const secret = value.trim();
+  if (/^[ -~]*$/.test(secret)) return secret;
+  throw new TypeError(`${what} holds a line break or another character that cannot go in a header.`);
+}
+
+export function resolveUpstream(options: UpstreamOptions): Upstream {
+  const { route: asked = "api", idleTimeoutMs = 20 * 60_000 } = options;
+  const name = parseRouteName(asked, "The route");
+  const route = ROUTES[name];
+  const base = parseBaseUrl(options.baseUrl ?? route.baseUrl);
+  const root = base.origin + base.pathname.replace(/\/$/, "");
+  const fixed = { token: parseSecret(options.apiKey ?? "", "The API key") };
+  const extra = Object.entries(options.headers ?? {}).map(([header, value]) => {
+    if (!/^[\w.-]+$/.test(header)) throw new TypeError("A header's name may hold only letters, digits and dashes.");
+    return [header.toLowerCase(), parseSecret(value, `The header ${header}`)];
+  });
+  return {
+    name,
+    route,
+    origin: base.origin,
+    url: (path) => root + path + (path.includes("?") ? base.search.replace("?", "&") : base.search),
+    headers: {
+      "content-type": "application/json",
+      "user-agent": `${NAME}/${VERSION}`,
+      ...route.headers.originator && { [route.headers.originator]: NAME },
+      ...Object.fromEntries(extra),
+    },
+    secrets: [...extra.map(([, value]) => value), ...base.searchParams.values()],
+    credentials: options.credentials ?? (() => fixed),
+    fetch: options.fetch ?? ((input, init) => fetch(input, init)),
+    idleTimeoutMs,
+  };
+}
