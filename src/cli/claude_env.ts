@@ -1,14 +1,10 @@
-import { Catalogue } from "../models/catalogue.ts";
-import { resolveUpstream } from "../transport/upstream.ts";
-import type { RouteChoice } from "./choose_route.ts";
-import type { Settings } from "../config/settings.ts";
+import type { Catalogue } from "../models/catalogue.ts";
 
 /**
  * The variables that give Claude Code real model names, so that usage tools price the right model, and the true
  * context window, so that it compacts in time. It would otherwise assume a million tokens.
  */
-export async function modelVariables(settings: Settings, choice: RouteChoice): Promise<Record<string, string>> {
-  const catalogue = new Catalogue(resolveUpstream(choice.upstream), settings);
+export async function modelVariables(catalogue: Catalogue): Promise<Record<string, string>> {
   await catalogue.list();
   const [main, small] = [await catalogue.main(), await catalogue.small()];
   return {

@@ -1,4 +1,5 @@
 import type { UsageRecord } from "../server/usage_record.ts";
+import { TOKEN_FIELDS } from "../translate/usage.ts";
 import { printable } from "../util/text.ts";
 import type { Quota } from "../transport/quota.ts";
 import type { ProxyError } from "../protocol/proxy_error.ts";
@@ -11,9 +12,7 @@ export function describeQuota(quota: Quota): string {
 export function toLogLine(record: UsageRecord): string {
   const { requestedModel, model, usage, quota } = record;
   const names = requestedModel === model ? model : `${requestedModel}→${model}`;
-  const tokens = `input=${usage.input_tokens ?? "?"} cache_read=${usage.cache_read_input_tokens ?? "?"} ` +
-    `cache_write=${usage.cache_creation_input_tokens ?? "?"} output=${usage.output_tokens ?? "?"} ` +
-    `thinking=${usage.thinking_tokens ?? "?"}`;
+  const tokens = TOKEN_FIELDS.map(([field, label]) => `${label}=${usage[field] ?? "?"}`).join(" ");
   const cause = record.outcome === "completed" ? "" : ` ${record.error ?? record.outcome}`;
   return `${new Date(record.time).toISOString()} ${printable(names)} ${record.status}${cause} ` +
     `${Math.round(record.durationMs)}ms ${tokens}${quota ? ` quota=${describeQuota(quota)}` : ""}`;

@@ -1,16 +1,12 @@
 import { foldMessage } from "../translate/response/fold.ts";
-import { isObject, tryParseJson } from "../util/json.ts";
+import { isObject } from "../util/json.ts";
 import type { Message, MessagesEvent } from "../protocol/messages/reply.ts";
-import { EventFramer } from "../protocol/responses/event_stream.ts";
+import { EventParser } from "../protocol/responses/event_stream.ts";
 import type { Proxy } from "./proxy.ts";
 
-/** The parsed events of a whole reply, or the reply itself if it is one JSON document. */
 function eventsIn(text: string): Record<string, unknown>[] {
-  const events: unknown[] = [];
-  const framer = new EventFramer((_name, data) => events.push(tryParseJson(data)));
-  for (const line of text.split(/\r\n?|\n/)) framer.push(line);
-  framer.flush();
-  return events.filter(isObject);
+  const parser = new EventParser();
+  return [...parser.parse(text.split(/\r\n?|\n/)), ...parser.end()];
 }
 
 /** Sends a request through a proxy as a client would, and keeps what the upstream said of its usage on the way. */
@@ -38,7 +34,8 @@ export class Probe {
   /** Returns the reply, and two lines that set the upstream's usage beside the client's. Throws the reply's error. */
   async ask(handle: Proxy["handle"], body: Record<string, unknown>): Promise<{ message: Message; usage: string[] }> {
     const request = new Request("http://localhost/v1/messages", { method: "POST", body: JSON.stringify(body) });
-    const events = eventsIn(await (await handle(request)).text());
+    const text = await (await handle(request)).text();
+    const events = /^\s*\{/.test(text) ? [JSON.parse(text)] : eventsIn(text);
     const { error } = events.at(-1) ?? {};
     if (isObject(error)) throw new Error(String(error.message));
 

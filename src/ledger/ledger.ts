@@ -1,5 +1,6 @@
 import { DatabaseSync, type SQLInputValue, type StatementSync } from "node:sqlite";
 import type { UsageRecord } from "../server/usage_record.ts";
+import { forEachCount } from "../translate/usage.ts";
 import { migrate } from "./schema.ts";
 
 /** How long a write waits for another process. Every stream waits with it. */
@@ -20,11 +21,7 @@ const COLUMNS: Record<string, (record: UsageRecord) => SQLInputValue> = {
   error: (r) => r.error,
   first_token_ms: (r) => r.firstTokenMs && Math.round(r.firstTokenMs),
   duration_ms: (r) => Math.round(r.durationMs),
-  input_tokens: (r) => r.usage.input_tokens,
-  cache_read_input_tokens: (r) => r.usage.cache_read_input_tokens,
-  cache_creation_input_tokens: (r) => r.usage.cache_creation_input_tokens,
-  output_tokens: (r) => r.usage.output_tokens,
-  thinking_tokens: (r) => r.usage.thinking_tokens,
+  ...forEachCount((field) => (r: UsageRecord) => r.usage[field]),
   web_searches: (r) => r.webSearches,
 };
 const READERS = Object.values(COLUMNS);

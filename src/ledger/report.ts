@@ -1,16 +1,13 @@
 import { existsSync } from "node:fs";
 import { DatabaseSync } from "node:sqlite";
+import { forEachCount } from "../translate/usage.ts";
 import { BUSY_MS } from "./ledger.ts";
 import { readVersion } from "./schema.ts";
 
 /** A request that did not report a count adds nothing to its sum, and one to the last two figures. */
 const SUMS = {
   requests: "count(*)",
-  input_tokens: "total(input_tokens)",
-  cache_read_input_tokens: "total(cache_read_input_tokens)",
-  cache_creation_input_tokens: "total(cache_creation_input_tokens)",
-  output_tokens: "total(output_tokens)",
-  thinking_tokens: "total(thinking_tokens)",
+  ...forEachCount((field) => `total(${field})`),
   /** Output that is known not to be thinking. */
   visible_tokens: "total(output_tokens - thinking_tokens)",
   thinking_unreported: "count(*) - count(thinking_tokens)",

@@ -3,8 +3,7 @@ import { type Model, modelByName } from "./families.ts";
 import { badUpstream } from "../protocol/proxy_error.ts";
 import { maybeNumber } from "../protocol/responses/lenient.ts";
 import { EFFORTS } from "../protocol/responses/request.ts";
-import { callJson } from "../transport/call.ts";
-import type { Upstream } from "../transport/upstream.ts";
+import type { Route } from "./routes.ts";
 
 /** A model that the upstream offers. */
 export interface ListedModel extends Model {
@@ -15,10 +14,15 @@ export interface ListedModel extends Model {
   hidden?: boolean;
 }
 
+/** The models that the user has chosen for Claude's names. */
+export interface ChosenModels {
+  model?: string;
+  smallModel?: string;
+}
+
 /** For when the upstream lists nothing. On the `api` route, whose list has no order, the defaults come from here. */
 const BUNDLED = ["gpt-5.5", "gpt-6-sol", "gpt-6-astra", "gpt-5.6-sol", "gpt-5.6-terra", "gpt-6-luna", "gpt-5.6-luna"];
 
-const TIMEOUT_MS = 5000;
 const KEEP_MS = 30 * 60_000;
 const RETRY_MS = 30_000;
 
@@ -40,9 +44,9 @@ const LIST = v.union([
   v.object({ data: v.array(v.object({ id: v.string(), created: maybeNumber })) }),
 ]);
 
-/** Asks the upstream for its models, the one to prefer first. */
-export async function fetchModels(upstream: Upstream): Promise<ListedModel[]> {
-  const { success, output } = v.safeParse(LIST, await callJson(upstream, upstream.route.modelsPath, TIMEOUT_MS));
+/** Reads the upstream's list of models, and puts the one to prefer first. */
+function readModels(list: unknown): ListedModel[] {
+  const { success, output } = v.safeParse(LIST, list);
   if (!success) throw badUpstream("The upstream's list of models is in no known form.");
   if ("data" in output) {
     const rank = ({ id }: { id: string }): number => BUNDLED.includes(id) ? BUNDLED.indexOf(id) : BUNDLED.length;
@@ -65,22 +69,26 @@ export async function fetchModels(upstream: Upstream): Promise<ListedModel[]> {
 
 /** The upstream's models, cached, and the rules by which a client's model name becomes one of them. */
 export class Catalogue {
+  /** Why the last load failed, if it did. */
+  failure: Error | undefined;
   #listed: ListedModel[] = [];
   #firstLoad: Promise<void> | undefined;
   #staleAt = 0;
-  #upstream: Upstream;
-  #chosen: { model?: string; smallModel?: string };
+  #chosen: ChosenModels;
 
-  constructor(upstream: Upstream, chosen: { model?: string; smallModel?: string }) {
-    this.#upstream = upstream;
+  constructor(private route: Route, private fetchList: () => Promise<unknown>, chosen: ChosenModels) {
     this.#chosen = chosen;
+  }
+
+  /** Whether the upstream has listed a model to show. If not, the bundled ones stand in. */
+  get isListed(): boolean {
+    return this.#listed.some(({ hidden }) => !hidden);
   }
 
   /** The models to show. Waits for the upstream only the first time. */
   async list(): Promise<ListedModel[]> {
     await this.#refresh();
-    const visible = this.#listed.filter(({ hidden }) => !hidden);
-    return visible.length > 0 ? visible : BUNDLED.map(modelByName);
+    return this.isListed ? this.#listed.filter(({ hidden }) => !hidden) : BUNDLED.map(modelByName);
   }
 
   /** The model for Claude's Opus and Sonnet names. */
@@ -94,7 +102,7 @@ export class Catalogue {
   async small(): Promise<Model> {
     if (this.#chosen.smallModel) return this.#named(this.#chosen.smallModel);
     const small = (await this.list()).find(({ slug }) => SMALL.test(slug));
-    return small && (this.#listed.length > 0 || !this.#chosen.model) ? small : this.main();
+    return small && (this.isListed || !this.#chosen.model) ? small : this.main();
   }
 
   /** Any name but Claude's passes through at once. `claude-<slug>` stands for `<slug>`. */
@@ -107,7 +115,7 @@ export class Catalogue {
   }
 
   #named(slug: string): Model {
-    if (this.#upstream.route.describesModels) this.#refresh();
+    if (this.route.describesModels) this.#refresh();
     return this.#listed.find((model) => model.slug === slug) ?? modelByName(slug);
   }
 
@@ -115,10 +123,11 @@ export class Catalogue {
   #refresh(): Promise<void> | undefined {
     if (Date.now() >= this.#staleAt) {
       this.#staleAt = Date.now() + RETRY_MS;
-      const load = fetchModels(this.#upstream).then((models) => {
+      const load = this.fetchList().then(readModels).then((models) => {
+        this.failure = undefined;
         this.#listed = models;
         this.#staleAt = Date.now() + KEEP_MS;
-      }, () => {});
+      }, (error) => void (this.failure = error));
       this.#firstLoad ??= load;
     }
     return this.#firstLoad;

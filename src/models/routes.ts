@@ -44,7 +44,7 @@ export const ROUTES: Record<RouteName, Route> = {
     modelsPath: "/models",
     describesModels: false,
     countPath: "/responses/input_tokens",
-    signIn: "Give the proxy a valid key in OPENAI_API_KEY, or run `thinkthrough login` to use a ChatGPT plan.",
+    signIn: "Give the proxy a valid key in OPENAI_API_KEY.",
   },
 };
 

@@ -2,6 +2,10 @@
 export const LIMITS = {
   requestBytes: 64 * 2 ** 20,
   eventLength: 64 * 2 ** 20,
+  replyLength: 64 * 2 ** 20,
+  replyItems: 10_000,
+  blanksInJson: 1024,
+  blanksInJsonString: 65_536,
   nesting: 128,
   containers: 1_000_000,
   stopSequences: 64,

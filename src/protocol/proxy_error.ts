@@ -78,9 +78,12 @@ export function badField(path: string, problem: string): ProxyError {
   return new ProxyError(400, `${path}: ${problem}`);
 }
 
+/** The code of an error for a reply that breaks the Responses protocol. */
+export const BAD_UPSTREAM = "bad_upstream_reply";
+
 /** A 502 for a reply that breaks the Responses protocol. */
 export function badUpstream(problem: string): ProxyError {
-  return new ProxyError(502, `${problem} Try again.`, { code: "bad_upstream_reply" });
+  return new ProxyError(502, `${problem} Try again.`, { code: BAD_UPSTREAM });
 }
 
 /** What is safe to say of an unexpected error. Its message could hold anything. */

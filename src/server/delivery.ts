@@ -1,26 +1,157 @@
-import { MessageFold } from "../translate/response/fold.ts";
-import type { ProxyError } from "../protocol/proxy_error.ts";
+import type { Reply } from "../backends/backend.ts";
 import type { MessagesEvent } from "../protocol/messages/reply.ts";
+import type { ProxyError } from "../protocol/proxy_error.ts";
+import { MessageFold } from "../translate/response/fold.ts";
+import { abortable } from "../util/abortable.ts";
+import { IdleTimer } from "../util/idle_timer.ts";
+import type { RequestScope } from "./request_scope.ts";
 
-/** A way to get a reply to the client. */
-export interface Delivery {
-  /** Resolves when the status is known, and rejects with a failure that comes before that. */
-  response: Promise<Response>;
-  /** Returns a promise while the client is behind. */
-  send(event: MessagesEvent): Promise<void> | void;
-  fail(error: ProxyError): void;
+/** How a reply is written for the client. */
+export interface ReplyFormat {
+  contentType: string;
+  /** Whether an error can follow what has been written. If it cannot, the connection is broken to tell of it. */
+  carriesErrors: boolean;
+  encode(events: MessagesEvent[]): string;
+  /** What to write when there has been nothing to say for a while. */
+  filler(): string;
 }
 
-/** The non-streaming reply: the same events, folded into one message. */
-export function foldedDelivery(headers: () => Record<string, string>): Delivery {
-  const { promise, resolve, reject } = Promise.withResolvers<Response>();
+/** An event in the form in which it goes over the wire. */
+export function formatEvent(event: { type: string }): string {
+  return `event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`;
+}
+
+/** Server-sent events. `start` opens the message, so that the filler can come before the upstream's first output. */
+export function streamed(start: MessagesEvent): ReplyFormat {
+  let opening = formatEvent(start);
+  let openThinking: number | undefined;
+  function encode(events: (MessagesEvent | { type: "ping" })[]): string {
+    let text = opening;
+    opening = "";
+    for (const event of events) {
+      if (event.type === "content_block_stop") openThinking = undefined;
+      if (event.type === "content_block_start" && event.content_block.type === "thinking") openThinking = event.index;
+      if (event.type !== "message_start") text += formatEvent(event);
+    }
+    return text;
+  }
+  /** Claude Code gives up on a long run of pings, but not on empty deltas in a thinking block. */
+  function filler(): string {
+    if (openThinking === undefined) return encode([{ type: "ping" }]);
+    const delta = { type: "thinking_delta", thinking: "" } as const;
+    return encode([{ type: "content_block_delta", index: openThinking, delta }]);
+  }
+  return { contentType: "text/event-stream", carriesErrors: true, encode, filler };
+}
+
+/** One JSON message, folded from the same events. JSON may begin with any number of blanks. */
+export function folded(): ReplyFormat {
   const fold = new MessageFold();
-  return {
-    response: promise,
-    send(event): void {
-      const message = fold.push(event);
-      if (message) resolve(Response.json(message, { headers: headers() }));
-    },
-    fail: reject,
-  };
+  function encode(events: MessagesEvent[]): string {
+    const last = events.at(-1)!;
+    if (last.type === "error") return JSON.stringify(last);
+    return JSON.stringify(events.map((event) => fold.push(event)).at(-1)) ?? "";
+  }
+  return { contentType: "application/json", carriesErrors: false, encode, filler: () => " " };
+}
+
+// `no-transform` stops Deno from compressing, and so holding, what is written. The other header does that for nginx.
+const UNBUFFERED = { "cache-control": "no-cache, no-transform", "x-accel-buffering": "no" };
+
+/** Writes that a client may be behind before the upstream is made to wait. */
+const BACKLOG = { highWaterMark: 4 };
+
+const encoder = new TextEncoder();
+
+/** Deno prints the error that breaks a body. So it is one line, without the upstream's words. */
+function toBreak({ code }: ProxyError): Error {
+  const error = new Error(`thinkthrough: broke off a non-streaming reply that failed after it had begun (${code}).`);
+  return Object.assign(error, { stack: error.message });
+}
+
+/**
+ * Gets a reply to its client. The status is held back until there is something to write, so that an early failure
+ * gets its true one. But Deno notices a client that leaves only once it has the status, and clients give up on
+ * silence, so after each `keepAliveMs` without a write, the format's filler is written.
+ */
+export class Delivery {
+  #response = Promise.withResolvers<Response>();
+  #headers: Record<string, string>;
+  #body: ReadableStreamDefaultController<Uint8Array> | undefined;
+  #isCancelled = false;
+  #onDemand: (() => void) | undefined;
+
+  constructor(private format: ReplyFormat, private requestId: string, private scope: RequestScope) {
+    this.#headers = { "content-type": format.contentType, "request-id": requestId, ...UNBUFFERED };
+  }
+
+  /** Resolves when the status is known. */
+  get response(): Promise<Response> {
+    return this.#response.promise;
+  }
+
+  /** Resolves when the whole reply has been handed over. */
+  async run(replying: Promise<Pick<Reply, "headers" | "events">>, keepAliveMs: number): Promise<void> {
+    const keepAlive = new IdleTimer(keepAliveMs, () => this.#isBehind || this.#write(this.format.filler()));
+    try {
+      const { headers, events } = await replying;
+      Object.assign(this.#headers, headers);
+      for await (const batch of events) {
+        const last = batch.at(-1)!;
+        if (last.type === "error") return this.#fail(last.error, batch);
+        const text = this.format.encode(batch);
+        if (last.type === "message_stop") return this.#end(text);
+        if (!text) continue;
+        keepAlive.touch();
+        this.#write(text);
+        if (this.#isBehind) await abortable(this.#demand(), this.scope.signal).catch(() => {});
+      }
+    } finally {
+      keepAlive.stop();
+    }
+  }
+
+  get #isBehind(): boolean {
+    return this.#body !== undefined && this.#body.desiredSize! <= 0;
+  }
+
+  #demand(): Promise<void> {
+    return new Promise((resolve) => this.#onDemand = resolve);
+  }
+
+  #write(text: string): void {
+    if (!this.#body) this.#respond(this.#openBody());
+    if (!this.#isCancelled) this.#body!.enqueue(encoder.encode(text));
+  }
+
+  #end(text: string): void {
+    if (!this.#body) return this.#respond(text); // The whole reply came at once, and needs no stream.
+    this.#write(text);
+    // If the client has gone, Deno cancels the body from inside that write.
+    if (!this.#isCancelled) this.#body.close();
+  }
+
+  #fail(error: ProxyError, batch: MessagesEvent[]): void {
+    const showsContent = this.format.carriesErrors && batch.some((event) => "index" in event);
+    if (!this.#body && !showsContent) return this.#response.resolve(error.toResponse(this.requestId));
+    const text = this.format.encode(batch);
+    if (this.format.carriesErrors) return this.#end(text);
+    this.#write(text);
+    setTimeout(() => this.#body!.error(toBreak(error)));
+  }
+
+  #respond(body: BodyInit): void {
+    this.#response.resolve(new Response(body, { headers: this.#headers }));
+  }
+
+  #openBody(): ReadableStream<Uint8Array> {
+    return new ReadableStream({
+      start: (controller) => void (this.#body = controller),
+      pull: () => this.#onDemand?.(),
+      cancel: () => {
+        this.#isCancelled = true;
+        this.scope.clientLeft();
+      },
+    }, BACKLOG);
+  }
 }

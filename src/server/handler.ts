@@ -1,14 +1,13 @@
-import { Access, type AccessOptions } from "./access.ts";
-import { countTokens } from "./count_tokens.ts";
-import { createMessage } from "./messages.ts";
-import { getModel, listModels } from "./models.ts";
-import type { Services } from "./services.ts";
-import type { UsageRecord } from "./usage_record.ts";
-import { recordTelemetry } from "./telemetry.ts";
-import { Catalogue } from "../models/catalogue.ts";
-import { resolveUpstream, type UpstreamOptions } from "../transport/upstream.ts";
-import { kindOf, OVERLOADED, ProxyError, toProxyError } from "../protocol/proxy_error.ts";
+import type { Backend } from "../backends/backend.ts";
+import { ResponsesBackend } from "../backends/responses_backend.ts";
 import { newId } from "../protocol/ids.ts";
+import { kindOf, type ProxyError, toProxyError } from "../protocol/proxy_error.ts";
+import type { UpstreamOptions } from "../transport/upstream.ts";
+import { Access, type AccessOptions } from "./access.ts";
+import type { Services } from "./endpoints/endpoint.ts";
+import { createRouter } from "./router.ts";
+import { recordTelemetry } from "./telemetry.ts";
+import type { UsageRecord } from "./usage_record.ts";
 
 /** Options for {@linkcode createHandler}. */
 export interface HandlerOptions extends AccessOptions {
@@ -25,9 +24,9 @@ export interface HandlerOptions extends AccessOptions {
   onUsage?: (record: UsageRecord) => unknown;
   /** Called for each request that fails before that, such as one with a wrong key or a bad field. */
   onRefusal?: (error: ProxyError) => unknown;
-  /** How long a stream may be silent, and how long its headers are held. Defaults to 15 s. */
+  /** How long a reply may be silent, and how long its headers are held. Defaults to 15 s. */
   keepAliveMs?: number;
-  /** Abort it to end the replies in flight with an error that clients retry, as before a shutdown. */
+  /** Abort it to end the requests in flight, and all later ones, with an error that clients retry, as before a shutdown. */
   signal?: AbortSignal;
 }
 
@@ -38,25 +37,6 @@ async function notify<T>(name: string, callback: ((value: T) => unknown) | undef
   } catch (error) {
     console.error(`thinkthrough: ${name} threw ${kindOf(error)}`);
   }
-}
-
-async function route(request: Request, access: Access, services: Services, requestId: string): Promise<Response> {
-  const json = (body: unknown): Response => Response.json(body, { headers: { "request-id": requestId } });
-  const { method, url } = request;
-  const [, path, query] = url.match(/\/\/[^/?]*([^?]*?)\/?(\?.*)?$/)!;
-  const endpoint = `${method === "HEAD" ? "GET" : method} ${path}`;
-  if (method === "OPTIONS") return new Response(null, { status: 204 });
-  if (endpoint === "GET /health") return json({ status: "ok" });
-
-  access.checkKey(request);
-  if (endpoint === "POST /v1/messages") return await createMessage(request, services, requestId);
-  if (endpoint === "POST /v1/messages/count_tokens") return json(await countTokens(request, services));
-  if (endpoint === "GET /v1/models") return json(await listModels(new URLSearchParams(query), services.catalogue));
-  if (endpoint.startsWith("GET /v1/models/")) {
-    return json(await getModel(path.slice("/v1/models/".length), services.catalogue));
-  }
-  const hint = path.startsWith("/v1/v1/") ? "Leave /v1 off the base URL." : "Messages go to POST /v1/messages.";
-  throw new ProxyError(404, `There is no such endpoint. ${hint}`);
 }
 
 /**
@@ -81,22 +61,26 @@ async function route(request: Request, access: Access, services: Services, reque
  * ```
  */
 export function createHandler(options: HandlerOptions): (request: Request) => Promise<Response> {
+  return handlerFor(new ResponsesBackend(options.upstream, options), options);
+}
+
+/** As {@linkcode createHandler}, for a backend that the caller has made and also uses. */
+export function handlerFor(
+  backend: Backend,
+  options: Omit<HandlerOptions, "upstream" | "model" | "smallModel">,
+): (request: Request) => Promise<Response> {
   const access = new Access(options);
-  const upstream = resolveUpstream(options.upstream);
   const services: Services = {
-    upstream,
-    catalogue: new Catalogue(upstream, options),
+    backend,
     keepAliveMs: options.keepAliveMs ?? 15_000,
-    inFlight: new Set(),
-    report(record): void {
+    shutdown: options.signal,
+    onUsage(record): void {
       notify("telemetry", recordTelemetry, record);
       notify("onUsage", options.onUsage, record);
     },
+    onRefusal: (error) => void notify("onRefusal", options.onRefusal, error),
   };
-  options.signal?.addEventListener("abort", () => {
-    const reason = new ProxyError(OVERLOADED, "The proxy is shutting down. Try again.", { code: "shutdown" });
-    for (const interrupt of services.inFlight) interrupt(reason);
-  });
+  const dispatch = createRouter(access, services);
 
   return async (request) => {
     const requestId = newId("req");
@@ -104,10 +88,10 @@ export function createHandler(options: HandlerOptions): (request: Request) => Pr
     let response: Response;
     try {
       cors = access.checkSource(request);
-      response = await route(request, access, services, requestId);
+      response = await dispatch(request, requestId);
     } catch (thrown) {
       const error = toProxyError(thrown);
-      notify("onRefusal", options.onRefusal, error);
+      services.onRefusal(error);
       response = error.toResponse(requestId);
     }
     for (const name in cors) response.headers.set(name, cors[name]);

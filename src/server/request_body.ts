@@ -1,35 +1,35 @@
-import { badField, ProxyError } from "../protocol/proxy_error.ts";
-import { holdsAtMost, tryParseJson } from "../util/json.ts";
+import { STATUS_CODE } from "@std/http/status";
+import { LimitedBytesTransformStream } from "@std/streams/limited-bytes-transform-stream";
 import { LIMITS } from "../protocol/limits.ts";
+import { type MessagesRequest, parseMessagesRequest } from "../protocol/messages/request.ts";
+import { badField, ProxyError } from "../protocol/proxy_error.ts";
+import { abortable } from "../util/abortable.ts";
+import { holdsAtMost, tryParseJson } from "../util/json.ts";
 
-/** A body as text, or `undefined` as soon as it passes `limit` bytes. */
-export async function readText(body: ReadableStream<Uint8Array> | null, limit: number): Promise<string | undefined> {
-  const decoder = new TextDecoder();
-  let text = "";
-  let size = 0;
-  for await (const chunk of body ?? []) {
-    size += chunk.length;
-    if (size > limit) return undefined;
-    text += decoder.decode(chunk, { stream: true });
-  }
-  return text + decoder.decode();
+function tooLarge(): ProxyError {
+  return new ProxyError(STATUS_CODE.ContentTooLarge, "The request is larger than the limit of 64 MiB.");
 }
 
-/** A request's JSON body. Throws a 413 if it is too large, and a 400 if it is cut short or not JSON. */
-export async function readJson(request: Request): Promise<unknown> {
+/** A body that declares its length is refused unread if that is too much. Any other is counted as it comes. */
+async function readText(request: Request): Promise<string> {
   const declared = request.headers.get("content-length");
-  let text: string | undefined;
+  if (Number(declared) > LIMITS.requestBytes) throw tooLarge();
   try {
-    if (declared === null) text = await readText(request.body, LIMITS.requestBytes);
-    else if (Number(declared) <= LIMITS.requestBytes) text = await request.text();
-  } catch {
-    throw badField("body", "the connection broke before all of it came");
+    if (declared !== null) return await request.text();
+    const limit = new LimitedBytesTransformStream(LIMITS.requestBytes, { error: true });
+    return await new Response(request.body?.pipeThrough(limit)).text();
+  } catch (error) {
+    throw error instanceof RangeError ? tooLarge() : badField("body", "the connection broke before all of it came");
   }
-  if (text === undefined) throw new ProxyError(413, "The request is larger than the limit of 64 MiB.");
+}
+
+/** Reads and checks a request's body. Throws a 413 if it is too large, and a 400 that names any other fault. */
+export async function readMessagesRequest(request: Request, signal: AbortSignal): Promise<MessagesRequest> {
+  const text = await abortable(readText(request), signal);
   if (!holdsAtMost(text, LIMITS.containers)) {
     throw badField("body", "holds or nests more arrays and objects than the limit of 1,000,000");
   }
   const body = tryParseJson(text);
   if (body === undefined) throw badField("body", "is not valid JSON");
-  return body;
+  return parseMessagesRequest(body);
 }

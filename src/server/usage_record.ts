@@ -1,26 +1,16 @@
-import type { RouteName } from "../models/routes.ts";
-import type { Quota } from "../transport/quota.ts";
-import type { TokenCounts } from "../translate/usage.ts";
-import type { Effort } from "../protocol/responses/request.ts";
+import type { Outcome, TurnFacts } from "../backends/backend.ts";
+import { CLIENT_LEFT } from "./request_scope.ts";
 
 /** What became of one request. It holds no prompt, reply or key, and `null` stands for unknown. */
-export interface UsageRecord {
+export interface UsageRecord extends TurnFacts {
   /** The id of the message that the client got. */
   id: string;
   /** When the request came, in milliseconds since the epoch. */
   time: number;
-  /** Claude Code's session id, or else a hash of the conversation's opening. */
-  conversationId: string;
   /** The Claude Code subagent that made the request. */
   agentId: string | null;
-  /** The route that the request took. */
-  route: RouteName;
   /** The model that the client asked for. */
   requestedModel: string;
-  /** The model that answered or, if the upstream did not say, the one that it was asked for. */
-  model: string;
-  /** The effort that was sent. */
-  effort: Effort | null;
   /** How the request ended. `cancelled` means that the client left. */
   outcome: "completed" | "failed" | "cancelled";
   /** 200, the status of the failure even if it came in mid-stream, or 499 if the client left. */
@@ -31,10 +21,23 @@ export interface UsageRecord {
   firstTokenMs: number | null;
   /** Time to the end of the reply. */
   durationMs: number;
-  /** The upstream's token counts. */
-  usage: TokenCounts;
-  /** Hosted searches made. */
-  webSearches: number | null;
-  /** The plan's quota, if the upstream reported it. */
-  quota: Quota | null;
+}
+
+/** What the server knows of a request. `at` is when it came, by `performance.now()`. */
+export type Arrival = Pick<UsageRecord, "id" | "agentId" | "requestedModel"> & { at: number };
+
+/** The record of a request that has just ended. */
+export function toUsageRecord({ at, ...arrival }: Arrival, { error, firstTokenAt, ...facts }: Outcome): UsageRecord {
+  const durationMs = performance.now() - at;
+  const hasFailed = error !== undefined && error.status !== CLIENT_LEFT;
+  return {
+    ...arrival,
+    ...facts,
+    time: Math.round(Date.now() - durationMs),
+    outcome: hasFailed ? "failed" : error ? "cancelled" : "completed",
+    status: error?.status ?? 200,
+    error: hasFailed ? error.code : null,
+    firstTokenMs: firstTokenAt === undefined ? null : firstTokenAt - at,
+    durationMs,
+  };
 }

@@ -15,4 +15,8 @@ export interface ReplyContext {
   toolNames: ReadonlyMap<string, string>;
   /** The call ids in the conversation so far, which a new call must not reuse. */
   callIds: ReadonlySet<string>;
+  /** Whether the answer must be JSON. */
+  isJson?: boolean;
+  /** The cap that the upstream was given. A reply of exactly that length was cut. */
+  maxOutputTokens?: number;
 }

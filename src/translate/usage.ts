@@ -15,6 +15,20 @@ export interface TokenCounts {
   thinking_tokens: number | null;
 }
 
+/** The five counts, in the order in which they are shown, each with its short name. */
+export const TOKEN_FIELDS: readonly (readonly [field: keyof TokenCounts, label: string])[] = [
+  ["input_tokens", "input"],
+  ["cache_read_input_tokens", "cache_read"],
+  ["cache_creation_input_tokens", "cache_write"],
+  ["output_tokens", "output"],
+  ["thinking_tokens", "thinking"],
+];
+
+/** An object with a value for each of the five counts. */
+export function forEachCount<T>(value: (field: keyof TokenCounts) => T): Record<keyof TokenCounts, T> {
+  return Object.fromEntries(TOKEN_FIELDS.map(([field]) => [field, value(field)])) as Record<keyof TokenCounts, T>;
+}
+
 /** A whole count of at most `ceiling`, or `null` if either is unknown. */
 function count(holder: unknown, key: string, ceiling: number | null = Number.MAX_SAFE_INTEGER): number | null {
   const value = isObject(holder) ? holder[key] : undefined;

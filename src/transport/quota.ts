@@ -36,10 +36,12 @@ export function quotaOfHeaders(headers: Headers): Quota | undefined {
   return toQuota((window, name) => headers.get(`x-codex-${window}-${name}`));
 }
 
-/** Reads a `codex.rate_limits` event. */
-export function quotaOfEvent({ rate_limits }: JsonObject): Quota | undefined {
+/** Reads the last `codex.rate_limits` event among these, if there is one. */
+export function quotaOfEvents(events: JsonObject[]): Quota | undefined {
+  const rate_limits = events.findLast(({ type }) => type === "codex.rate_limits")?.rate_limits;
+  if (!isObject(rate_limits)) return undefined;
   return toQuota((window, name) => {
-    const fields = isObject(rate_limits) ? rate_limits[window] : undefined;
+    const fields = rate_limits[window];
     return isObject(fields) ? fields[name.replace("-", "_")] : undefined;
   });
 }

@@ -1,3 +1,5 @@
+import { Allow, parse as parsePartial } from "partial-json";
+
 /** A JSON object whose members are not yet known. */
 export type JsonObject = Record<string, unknown>;
 
@@ -12,6 +14,22 @@ export function tryParseJson(text: string): unknown {
   } catch {
     return undefined;
   }
+}
+
+/** The members that a JSON object had finished before it was cut off, or all of them if it was not. */
+export function parseFinishedMembers(json: string): unknown {
+  try {
+    return tryParseJson(json) ?? parsePartial(json, Allow.OBJ | Allow.ARR);
+  } catch {
+    return {};
+  }
+}
+
+/** Whether two texts are JSON for the same value, in the same order, and nest at most `levels` deep. */
+export function isSameJson(a: string, b: string, levels: number): boolean {
+  const values = [a, b].map(tryParseJson);
+  if (values.includes(undefined) || !nestsWithin(values, levels + 1)) return false;
+  return JSON.stringify(values[0]) === JSON.stringify(values[1]);
 }
 
 /** Whether arrays and objects nest at most `levels` deep. Looks no deeper than that. */

@@ -7,7 +7,8 @@ import { failure } from "../support/upstream.ts";
 
 const readJson = (path: string) => JSON.parse(Deno.readTextFileSync(path));
 
-for (const route of ["chatgpt", "codex"] as const) {
+// The launcher's stand-in for Claude Code is a shell script.
+for (const route of isWindows ? ["codex"] as const : ["chatgpt", "codex"] as const) {
   describe(`a ${route} login`, () => {
     it("is refreshed once by two processes and forty requests, and its file keeps its fields and mode", async () => {
       await using plan = startPlan(route);
@@ -33,7 +34,9 @@ for (const route of ["chatgpt", "codex"] as const) {
 
     it("that is missing or has ended gives a 401, until a new one is picked up without a restart", async () => {
       await using plan = startPlan(route);
+      const first = plan.auth.store(plan.sandbox, route);
       const proxy = await plan.serve();
+      Deno.removeSync(first);
       await assertRejects(() => proxy.ask(false), APIError, " login`");
 
       const path = plan.auth.store(plan.sandbox, route, -10);

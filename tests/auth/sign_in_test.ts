@@ -25,7 +25,7 @@ describe("signing in with ChatGPT", () => {
     const { version, tokens } = JSON.parse(plan.sandbox.read(FILE));
     assertEquals([code, version, stdout.includes(tokens.access_token)], [0, 1, false]);
     if (!isWindows) assertEquals(Deno.statSync(`${plan.sandbox.home}/${FILE}`).mode! & 0o777, 0o600);
-    assertEquals((await (await plan.serve()).ask(true)).stop_reason, "end_turn");
+    assertEquals((await plan.sandbox.cli(["doctor", ...plan.flags], plan.auth.env)).code, 0);
 
     assertEquals((await plan.sandbox.cli(["logout"], plan.auth.env)).code, 0);
     assertEquals([plan.auth.state.revoked, JSON.parse(plan.sandbox.read(FILE)).tokens], [

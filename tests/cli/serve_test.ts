@@ -68,7 +68,7 @@ describe("serve", () => {
     await using sandbox = createSandbox();
     await using taken = startUpstream();
     const cases: [string[], Record<string, string>, string][] = [
-      [["--port", new URL(taken.url).port], {}, "already in use"],
+      [["--port", new URL(taken.url).port, "--upstream", taken.url], {}, "already in use"],
       [["--port", "80a"], {}, 'whole number from 0 to 65535, not "80a"'],
       [["--no-auth", "--host", "0.0.0.0"], {}, "only on loopback"],
       [["--route", "openai"], {}, "--route must be chatgpt, codex or api"],

@@ -47,7 +47,9 @@ describe("as it is shipped", () => {
     await (await fetch((await login.waitFor(/http\S+authorize\S+\s/))[0])).text();
     assertEquals((await login.done).code, 0);
 
-    const proxy = await sandbox.serve(flags, env, [...command, "serve"]);
+    auth.store(sandbox, "codex");
+    await using codex = startUpstream(undefined, { route: "codex" });
+    const proxy = await sandbox.serve(["--route", "codex", "--upstream", codex.url], env, [...command, "serve"]);
     await proxy.ask(true);
     const source = { type: "base64", media_type: "application/pdf", data: pdf(["one", "two"]).toString("base64") };
     const count = await proxy.post({ messages: [user({ type: "document", source })] }, {}, "/v1/messages/count_tokens");

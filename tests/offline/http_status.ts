@@ -1,5 +1,6 @@
 /** Stands in for `STATUS_CODE`: the codes in use. */
 export const STATUS_CODE = {
+  NoContent: 204,
   Unauthorized: 401,
   PaymentRequired: 402,
   Forbidden: 403,

@@ -1,5 +1,5 @@
 import { withCommas } from "../../util/text.ts";
-import type { TokenCounts } from "../../translate/usage.ts";
+import { TOKEN_FIELDS, type TokenCounts } from "../../translate/usage.ts";
 import { newId } from "../../protocol/ids.ts";
 import { chooseRouteOrOfferLogin } from "../choose_route.ts";
 import { modelVariables } from "../claude_env.ts";
@@ -57,10 +57,10 @@ async function runClaudeCode(args: string[], env: Record<string, string>): Promi
 
 function summarize(usages: TokenCounts[]): string {
   const sum = (field: keyof TokenCounts): string => withCommas(usages.reduce((n, usage) => n + (usage[field] ?? 0), 0));
+  const sums = TOKEN_FIELDS.map(([field, label]) => `${sum(field)} ${label.replace("_", " ")}`);
   const unknown = usages.filter(({ thinking_tokens }) => thinking_tokens === null).length;
-  return `thinkthrough: ${usages.length} request${usages.length === 1 ? "" : "s"}, ${sum("input_tokens")} input, ` +
-    `${sum("cache_read_input_tokens")} cache read, ${sum("cache_creation_input_tokens")} cache write, ` +
-    `${sum("output_tokens")} output, of which ${sum("thinking_tokens")} thinking` +
+  return `thinkthrough: ${usages.length} request${usages.length === 1 ? "" : "s"}, ` +
+    `${sums.slice(0, -1).join(", ")}, of which ${sums.at(-1)}` +
     (unknown > 0 ? ` (${unknown} reported no thinking count)` : "");
 }
 
@@ -74,7 +74,7 @@ export async function claude(args: string[], flags: ProxyFlags): Promise<number>
   const key = newId("tt");
   const usages: TokenCounts[] = [];
   const notes: string[] = [];
-  const proxy = openProxy(settings, choice, {
+  const proxy = openProxy(settings, choice.upstream, {
     clientKeys: [key],
     onUsage: ({ usage }) => usages.push(usage),
     warn: (message) => notes.push(message),
@@ -83,7 +83,7 @@ export async function claude(args: string[], flags: ProxyFlags): Promise<number>
   server.unref();
   const url = `http://127.0.0.1:${server.addr.port}`;
   try {
-    const own = { ANTHROPIC_BASE_URL: url, ANTHROPIC_AUTH_TOKEN: key, ...await modelVariables(settings, choice) };
+    const own = { ANTHROPIC_BASE_URL: url, ANTHROPIC_AUTH_TOKEN: key, ...await modelVariables(proxy.catalogue) };
     return await runClaudeCode([...slot, ...args], environment(own));
   } finally {
     await proxy.close();

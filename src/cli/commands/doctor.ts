@@ -1,8 +1,7 @@
 import { findTokens, type Login } from "../../auth/login.ts";
 import type { UsageRecord } from "../../server/usage_record.ts";
 import { printable } from "../../util/text.ts";
-import { fetchModels } from "../../models/catalogue.ts";
-import { resolveUpstream } from "../../transport/upstream.ts";
+import type { Catalogue } from "../../models/catalogue.ts";
 import { NAME, VERSION } from "../../util/version.ts";
 import { chooseRoute, describeRoute, type RouteChoice } from "../choose_route.ts";
 import { modelVariables } from "../claude_env.ts";
@@ -30,21 +29,18 @@ async function describeLogin(login: Login): Promise<string> {
 }
 
 /** A server that lists no models can still answer, so this check does not fail the run. */
-async function checkModels(settings: Settings, choice: RouteChoice): Promise<string> {
-  try {
-    const slugs = (await fetchModels(resolveUpstream(choice.upstream))).filter((m) => !m.hidden).map((m) => m.slug);
-    const more = slugs.length > MODELS_SHOWN ? `, and ${slugs.length - MODELS_SHOWN} more` : "";
-    show("Models", (slugs.slice(0, MODELS_SHOWN).join(", ") || "none listed") + more);
-  } catch (error) {
-    show("Models", `not listed, so name one with --model if the default is wrong. ${(error as Error).message}`);
-  }
-  const variables = await modelVariables(settings, choice);
+async function checkModels(catalogue: Catalogue): Promise<string> {
+  const slugs = (await catalogue.list()).map(({ slug }) => slug);
+  const more = slugs.length > MODELS_SHOWN ? `, and ${slugs.length - MODELS_SHOWN} more` : "";
+  const unlisted = `not listed, so name one with --model if the default is wrong. ${catalogue.failure?.message ?? ""}`;
+  show("Models", catalogue.isListed ? slugs.slice(0, MODELS_SHOWN).join(", ") + more : unlisted);
+  const variables = await modelVariables(catalogue);
   const window = variables.CLAUDE_CODE_MAX_CONTEXT_TOKENS ?? "unknown";
   show("", `main ${variables.ANTHROPIC_MODEL} (window ${window}), small ${variables.ANTHROPIC_DEFAULT_HAIKU_MODEL}`);
   return variables.ANTHROPIC_MODEL;
 }
 
-async function checkRequest(settings: Settings, choice: RouteChoice, model: string): Promise<boolean> {
+async function checkUpstream(settings: Settings, choice: RouteChoice): Promise<boolean> {
   const probe = new Probe();
   let record: UsageRecord | undefined;
   let isWell = true;
@@ -52,9 +48,10 @@ async function checkRequest(settings: Settings, choice: RouteChoice, model: stri
     show("FAILED", problem);
     isWell = false;
   };
-  const tapped = { ...choice, upstream: { ...choice.upstream, fetch: probe.fetch } };
+  const tapped = { ...choice.upstream, fetch: probe.fetch };
   const proxy = openProxy(settings, tapped, { clientKeys: "none", onUsage: (r) => record = r, warn: fail });
 
+  const model = await checkModels(proxy.catalogue);
   show("Request", `sending one tiny real request to ${model}, which uses a few tokens`);
   try {
     const messages = [{ role: "user", content: "Reply with the word OK." }];
@@ -83,5 +80,5 @@ export async function doctor(flags: ProxyFlags): Promise<number> {
     show("FAILED", choice.missing);
     return 1;
   }
-  return await checkRequest(settings, choice, await checkModels(settings, choice)) ? 0 : 1;
+  return await checkUpstream(settings, choice) ? 0 : 1;
 }

@@ -1,5 +1,5 @@
 import { isLoopback } from "../../server/access.ts";
-import { chooseRouteOrOfferLogin, describeRoute } from "../choose_route.ts";
+import { chooseRouteToServe, describeRoute } from "../choose_route.ts";
 import { modelVariables } from "../claude_env.ts";
 import { readClientKey } from "../client_key.ts";
 import { env, tidy } from "../../config/environment.ts";
@@ -57,9 +57,9 @@ export async function serve(flags: ServeFlags): Promise<void> {
     throw new Error(`--no-auth works only on loopback. On ${host}, others could spend your quota.`);
   }
 
+  const choice = await chooseRouteToServe(settings);
   const key = flags.auth ? await readClientKey(settings.home) : undefined;
-  const choice = await chooseRouteOrOfferLogin(settings);
-  const proxy = openProxy(settings, choice, {
+  const proxy = openProxy(settings, choice.upstream, {
     clientKeys: key ? [key.key] : "none",
     loopbackOnly: !key,
     allowOrigins: flags.allowOrigin,
@@ -76,7 +76,7 @@ export async function serve(flags: ServeFlags): Promise<void> {
   console.log("\nFor Claude Code, paste this into another terminal:\n");
   console.log(assignment("ANTHROPIC_BASE_URL", quote(address(/^(0\.0\.0\.0|::)$/.test(host) ? "127.0.0.1" : host))));
   console.log(assignment("ANTHROPIC_AUTH_TOKEN", key ? keyExpression(key) : quote("unused")));
-  modelVariables(settings, choice).then((variables) => {
+  modelVariables(proxy.catalogue).then((variables) => {
     const lines = Object.entries(variables).map(([name, value]) => assignment(name, quote(value)));
     console.log([...lines, "claude\n"].join("\n"));
   });

@@ -13,6 +13,9 @@ const details = v.object({
 });
 type Details = v.InferOutput<typeof details>;
 
+/** Far more than a client is shown, so that no secret is cut in two before it has been taken out. */
+const LONGEST_MESSAGE = 32_768;
+
 const OVERFLOW = /exceeds the (available )?context|maximum context length|context (length|window) exceeded/i;
 const SPENT = /usage_limit_(reached|exceeded)|usage_not_included|insufficient_quota|billing_hard_limit/;
 const UNUSABLE_REASONING = /encrypted content|of type 'reasoning' was provided without/i;
@@ -74,7 +77,7 @@ function describeReset(wait: number): string {
 function toStatus(kind: string, status: number | undefined): number {
   const byCode = (table: [RegExp, number][]): number | undefined => table.find(([code]) => code.test(kind))?.[1];
   const found = byCode(STATUS_BY_CODE) ?? status ?? byCode(LIKELY_STATUS) ?? 502;
-  return { 408: 504, 422: 400, 503: OVERLOADED }[found] ?? found;
+  return found > 599 ? 502 : { 408: 504, 422: 400, 503: OVERLOADED }[found] ?? found;
 }
 
 /** An upstream's error, from an HTTP failure or from inside a 200, as the error that Anthropic's clients act on. */
@@ -82,7 +85,7 @@ export function fromUpstreamError(body: unknown, http?: { status: number; header
   const error = toDetails(body);
   const kind = `${error.code} ${error.type}`;
   const code = [error.code, error.type].find((name) => /^[\w.]{1,64}$/.test(name) && name !== "error");
-  const said = (error.message.trim() || "no reason given").replace(/(?<![.!?])$/, ".");
+  const said = (error.message.slice(0, LONGEST_MESSAGE).trim() || "no reason given").replace(/(?<![.!?])$/, ".");
   const wait = secondsToWait(error, http?.headers);
   const headers: Record<string, string> = wait ? { "retry-after": String(wait) } : {};
 

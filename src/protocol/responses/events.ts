@@ -4,6 +4,9 @@ import * as v from "valibot";
 import { badUpstream, type ProxyError } from "../proxy_error.ts";
 import { isObject, type JsonObject } from "../../util/json.ts";
 
+/** An event of a reply: parsed, but not yet checked. Every transport delivers these. */
+export type ResponsesEvent = JsonObject;
+
 const text = v.nullish(v.string(), "");
 const index = v.nullish(v.number(), 0);
 
@@ -12,7 +15,7 @@ const part = v.object({ type: text, text, refusal: text, annotations: v.nullish(
 const parts = v.nullish(v.array(part), []);
 
 const ITEMS = {
-  message: v.object({ type: v.literal("message"), content: parts }),
+  message: v.object({ type: v.literal("message"), id: text, phase: text, content: parts }),
   reasoning: v.object({
     type: v.literal("reasoning"),
     id: text,
@@ -22,6 +25,7 @@ const ITEMS = {
   }),
   function_call: v.object({
     type: v.literal("function_call"),
+    id: text,
     call_id: text,
     name: text,
     arguments: text,
@@ -29,6 +33,7 @@ const ITEMS = {
   }),
   web_search_call: v.object({
     type: v.literal("web_search_call"),
+    id: text,
     status: text,
     action: v.nullish(
       v.object({
@@ -49,17 +54,15 @@ export type OutputItem<T extends ItemType = ItemType> = v.InferOutput<typeof ITE
 export type Part = v.InferOutput<typeof part>;
 export type Annotation = v.InferOutput<typeof annotation>;
 
-const position = { output_index: index, content_index: index, summary_index: index };
-
 /** The shapes that events share. */
 export const EVENTS = {
-  item: v.object({ output_index: index, item: v.unknown() }),
-  done: v.object({ ...position, text, refusal: text, arguments: text, name: text }),
-  part: v.object({ ...position, part }),
-  annotation: v.object({ ...position, annotation }),
+  done: v.object({ text, refusal: text, arguments: text, name: text }),
+  part: v.object({ part }),
+  annotation: v.object({ annotation }),
   end: v.object({
     response: v.object({
       status: text,
+      model: v.fallback(v.string(), ""),
       output: v.nullish(v.array(v.unknown()), []),
       usage: v.optional(v.unknown()),
       error: v.optional(v.unknown()),
@@ -83,15 +86,18 @@ export function read<T>(schema: v.GenericSchema<unknown, T>, value: { type?: unk
   throw malformed(value, v.getDotPath(result.issues[0]));
 }
 
-/** Nearly every event is a delta, so these are checked by hand. `partField` names the index of the item's part. */
-export function readDelta(event: JsonObject, partField: string): { index: number; part: number; delta: string } {
-  const { delta } = event;
-  const index = event.output_index ?? 0;
-  const part = event[partField] ?? 0;
-  if (typeof delta !== "string") throw malformed(event, "delta");
-  if (typeof index !== "number") throw malformed(event, "output_index");
-  if (typeof part !== "number") throw malformed(event, partField);
-  return { index, part, delta };
+/** Reads a text field. Nearly every event is a delta, so its few fields are checked by hand. */
+export function readText(event: ResponsesEvent, field: string): string | undefined {
+  const value = event[field] ?? undefined;
+  if (value === undefined || typeof value === "string") return value;
+  throw malformed(event, field);
+}
+
+/** Reads an index, which a server may leave out. */
+export function readIndex(event: ResponsesEvent, field: string): number | undefined {
+  const value = event[field] ?? undefined;
+  if (value === undefined || typeof value === "number") return value;
+  throw malformed(event, field);
 }
 
 /** Reads an output item. One of an unknown type gives `undefined`. */

@@ -86,6 +86,8 @@ export function translate(request: MessagesRequest, model: Model, route: Route, 
     stopSequences: request.stop_sequences,
     toolNames: toolbox.names(),
     callIds: new Set(history.calls.keys()),
+    isJson: body.text !== undefined,
+    maxOutputTokens: body.max_output_tokens,
   };
   return { body, reply, conversationId };
 }

@@ -1,6 +1,5 @@
-import { Allow, parse as parsePartial } from "partial-json";
 import { badUpstream } from "../../protocol/proxy_error.ts";
-import { isObject, nestsWithin } from "../../util/json.ts";
+import { isObject, nestsWithin, parseFinishedMembers } from "../../util/json.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { BlockDelta, ContentBlock, Message, MessagesEvent } from "../../protocol/messages/reply.ts";
 
@@ -13,21 +12,12 @@ function keepDigits(_key: string, value: unknown, { source }: { source?: string 
   return wouldRound ? rawJSON(source!) : value;
 }
 
-/** The members that a cut call had finished, as Anthropic's SDK reads them from a stream. */
-function finishedMembers(json: string): unknown {
-  try {
-    return parsePartial(json, Allow.OBJ | Allow.ARR);
-  } catch {
-    return {};
-  }
-}
-
 function toInput(json: string): unknown {
   let input: unknown;
   try {
     input = JSON.parse(json, /\d{16}/.test(json) ? keepDigits : undefined);
   } catch {
-    input = finishedMembers(json);
+    input = parseFinishedMembers(json); // As Anthropic's SDK reads a cut call from a stream.
   }
   return isObject(input) && nestsWithin(input, LIMITS.nesting + 1) ? input : {};
 }

@@ -1,168 +1,228 @@
-import { toClaudeUsage } from "../usage.ts";
-import type { JsonObject } from "../../util/json.ts";
+import { LIMITS } from "../../protocol/limits.ts";
 import type { MessagesEvent } from "../../protocol/messages/reply.ts";
-import type { ReplyContext } from "../reply_context.ts";
-import { EVENTS, type ItemType, read, readDelta, readItem } from "../../protocol/responses/events.ts";
-import { BlockOrder } from "./block_order.ts";
+import { badUpstream, ProxyError } from "../../protocol/proxy_error.ts";
 import { fromUpstreamError } from "../../protocol/responses/errors.ts";
-import { CallItem } from "./items/call.ts";
-import type { Findings, Item } from "./items/item.ts";
-import { SearchItem } from "./items/search.ts";
-import { TextItem } from "./items/text.ts";
-import { ThinkingItem } from "./items/thinking.ts";
-import { toStopReason } from "./stop_reason.ts";
-import { StopSequences } from "./stop_sequences.ts";
+import {
+  type EndedResponse,
+  EVENTS,
+  type ItemType,
+  type OutputItem,
+  read,
+  readIndex,
+  readItem,
+  readText,
+  type ResponsesEvent,
+} from "../../protocol/responses/events.ts";
+import type { ReplyContext } from "../reply_context.ts";
+import { toClaudeUsage } from "../usage.ts";
+import { BlockWriter } from "./block_writer.ts";
+import type { Draft, PartKey } from "./draft.ts";
+import { addressOf, Drafts } from "./drafts.ts";
+import { checkForEndlessBlanks } from "./endless_blanks.ts";
+import { reasonForCut, reasonForEnd } from "./stop_reason.ts";
+import { isBilledSearch } from "./web_search.ts";
 
-const WRITERS = { message: TextItem, reasoning: ThinkingItem, function_call: CallItem, web_search_call: SearchItem };
-type Writer<T extends ItemType> = InstanceType<typeof WRITERS[T]>;
+/** A kind of text: the type of the item that holds it, and whether it is a summary or a refusal. */
+interface TextKind {
+  type: ItemType;
+  isSummary?: true;
+  isRefusal?: true;
+}
+
+const TEXT_KINDS: Record<string, TextKind> = {
+  output_text: { type: "message" },
+  refusal: { type: "message", isRefusal: true },
+  function_call_arguments: { type: "function_call" },
+  reasoning_text: { type: "reasoning" },
+  reasoning_summary_text: { type: "reasoning", isSummary: true },
+};
+
+function kindsByEvent(suffix: string): Map<unknown, TextKind> {
+  return new Map(Object.entries(TEXT_KINDS).map(([name, kind]) => [`response.${name}.${suffix}`, kind]));
+}
+
+const DELTAS = kindsByEvent("delta");
+const FINAL_TEXTS = kindsByEvent("done");
+
+function partKeyOf(event: ResponsesEvent, { isSummary }: TextKind): PartKey {
+  return isSummary ? `summary ${readIndex(event, "summary_index") ?? 0}` : readIndex(event, "content_index") ?? 0;
+}
 
 /** The first event of a reply. Its usage is all zeros, because Claude Code can keep an estimate as fact. */
-export function messageStart({ id, model }: ReplyContext): MessagesEvent {
+export function messageStart({ id, model }: Pick<ReplyContext, "id" | "model">): MessagesEvent {
   const empty = { content: [], stop_reason: null, stop_sequence: null, usage: toClaudeUsage(undefined) };
   return { type: "message_start", message: { id, type: "message", role: "assistant", model, ...empty } };
 }
 
-/** The state machine: takes Responses events, and emits Messages events. A failure is thrown as a `ProxyError`. */
+/**
+ * The one state machine, for every transport and both modes: Responses events in, Messages events out.
+ * It reads events into drafts of the output items, which its {@linkcode BlockWriter} then writes as blocks.
+ */
 export class Translator {
-  /** Whether the message is complete. */
-  ended = false;
-  #started = false;
-  #findings: Findings = { callIds: new Set(), refused: false, searches: 0 };
-  /** Each type's items in order, and by `output_index`: some servers change an item's id from event to event. */
-  #items = new Map<ItemType, { all: Item[]; at: Map<number, Item> }>();
-  #order: BlockOrder;
-  #stops: StopSequences;
-  #context: ReplyContext;
-  #emit: (event: MessagesEvent) => void;
+  /** The response of the terminal event, which holds the usage and the model that answered. */
+  response: EndedResponse | undefined;
+  /** Whether `message_stop` has been given. */
+  isComplete = false;
+  /** Whether the model has written anything that the client will get. */
+  hasFirstToken = false;
+  #hasStarted = false;
+  #hasRefused = false;
+  #length = 0;
+  #written: MessagesEvent[] = [];
+  #drafts = new Drafts();
+  #writer: BlockWriter;
 
-  constructor(context: ReplyContext, emit: (event: MessagesEvent) => void) {
-    this.#context = context;
-    this.#emit = emit;
-    this.#stops = new StopSequences(context.stopSequences, emit);
-    this.#order = new BlockOrder((event) => this.#stops.push(event));
+  /** Without `isLive`, blocks are written only at the end, when every final value is known. */
+  constructor(private context: ReplyContext, private isLive = true) {
+    this.#writer = new BlockWriter(this.#drafts.all, context, (event) => this.#written.push(event));
   }
 
-  push(event: JsonObject): void {
+  /**
+   * Returns the Messages events for a batch of Responses events. Deltas that came together leave as one.
+   * After it has thrown, {@linkcode fail} gives the reply's last events.
+   */
+  translate(events: readonly ResponsesEvent[]): MessagesEvent[] {
+    for (const event of events) if (!this.isComplete) this.#read(event);
+    if (this.isLive) this.#writer.write();
+    return this.#written.splice(0);
+  }
+
+  /** Ends the reply with an error, after what had come before it. */
+  fail(error: ProxyError): MessagesEvent[] {
+    return [...this.#written.splice(0), { type: "error", error }];
+  }
+
+  /** The error for events that end before the reply has. */
+  errorForEarlyEnd(): ProxyError {
+    if (this.response) return fromUpstreamError(this.response);
+    const message = "The upstream's stream ended before the reply was complete. Try again.";
+    return new ProxyError(502, message, { code: "stream_cut" });
+  }
+
+  #read(event: ResponsesEvent): void {
+    if (event.type === "error") this.#throwAfterOutput(fromUpstreamError(event));
+    if (this.response) return;
+    const deltaKind = DELTAS.get(event.type);
+    if (deltaKind) return this.#readDelta(event, deltaKind);
+    const finalKind = FINAL_TEXTS.get(event.type);
+    if (finalKind) return this.#readFinalText(event, finalKind);
+
     switch (event.type) {
-      case "response.output_text.delta":
-        return this.#delta("message", event);
-      case "response.function_call_arguments.delta":
-        return this.#delta("function_call", event);
-      case "response.reasoning_text.delta":
-        return this.#delta("reasoning", event);
-      case "response.reasoning_summary_text.delta":
-        return this.#delta("reasoning", event, "summary");
-      case "response.refusal.delta":
-        this.#findings.refused = true;
-        return this.#delta("message", event);
-      case "response.output_text.done":
-        return this.#done("message", event);
-      case "response.function_call_arguments.done":
-        return this.#done("function_call", event);
-      case "response.reasoning_text.done":
-        return this.#done("reasoning", event);
-      case "response.reasoning_summary_text.done":
-        return this.#done("reasoning", event, "summary");
-      case "response.refusal.done":
-        this.#findings.refused = true;
-        return this.#done("message", event);
       case "response.content_part.done":
       case "response.reasoning_summary_part.done":
-        return this.#partDone(event);
-      case "response.output_text.annotation.added": {
-        const { output_index, content_index, annotation } = read(EVENTS.annotation, event);
-        return this.#at("message", output_index).annotate(content_index, annotation);
-      }
+        return this.#readFinalPart(event);
+      case "response.output_text.annotation.added":
+        return this.#readAnnotation(event);
       case "response.output_item.added":
       case "response.output_item.done":
-        return this.#item(event);
+        return this.#readItem(event);
       case "response.completed":
       case "response.incomplete":
       case "response.failed":
-        return this.#end(event);
-      case "error":
-        throw fromUpstreamError(event);
+        return this.#readEnd(event);
     }
   }
 
-  #start(): void {
-    if (!this.#started) this.#emit(messageStart(this.#context));
-    this.#started = true;
-  }
-
-  #ofType(type: ItemType): { all: Item[]; at: Map<number, Item> } {
-    return this.#items.getOrInsertComputed(type, () => ({ all: [], at: new Map() }));
-  }
-
-  #open(type: ItemType, index: number): Item {
+  #draftOf(event: ResponsesEvent, { type, isRefusal }: TextKind): Draft {
     this.#start();
-    const item = new WRITERS[type](this.#order.addLane(), this.#context, this.#findings);
-    const { all, at } = this.#ofType(type);
-    all.push(item);
-    at.set(index, item);
-    return item;
+    this.#hasRefused ||= isRefusal === true;
+    const id = readText(event, "item_id") || undefined;
+    const callId = readText(event, "call_id") || undefined;
+    return this.#drafts.find({ type, id, callId, index: readIndex(event, "output_index") });
   }
 
-  #at<T extends ItemType>(type: T, index: number): Writer<T> {
-    return (this.#ofType(type).at.get(index) ?? this.#open(type, index)) as Writer<T>;
+  #readDelta(event: ResponsesEvent, kind: TextKind): void {
+    const delta = readText(event, "delta");
+    if (!delta) return;
+    const draft = this.#draftOf(event, kind);
+    if (draft.final) return draft.checkLateText(delta);
+    this.#noteOutput(kind.type, delta.length);
+    draft.openPart(partKeyOf(event, kind)).text += delta;
+    draft.unsent += delta;
+    const isJson = kind.type === "function_call" || (kind.type === "message" && this.context.isJson);
+    if (isJson) checkForEndlessBlanks(draft, delta);
   }
 
-  #delta(type: ItemType, event: JsonObject, summary?: "summary"): void {
-    const { index, part, delta } = readDelta(event, summary ? "summary_index" : "content_index");
-    this.#at(type, index).append(summary ? `summary ${part}` : part, delta);
-  }
-
-  #done(type: ItemType, event: JsonObject, summary?: "summary"): void {
+  #readFinalText(event: ResponsesEvent, kind: TextKind): void {
     const done = read(EVENTS.done, event);
-    const item = this.#at(type, done.output_index);
-    if (item instanceof CallItem) item.name(done.name);
-    const part = summary ? `summary ${done.summary_index}` as const : done.content_index;
-    item.settle(part, done.text || done.refusal || done.arguments);
+    const draft = this.#draftOf(event, kind);
+    if (kind.type === "function_call") draft.setName(done.name);
+    draft.finishPart(partKeyOf(event, kind), done.text || done.refusal || done.arguments);
   }
 
-  #partDone(event: JsonObject): void {
-    const { output_index, content_index, summary_index, part } = read(EVENTS.part, event);
-    if (part.type === "summary_text") this.#at("reasoning", output_index).settle(`summary ${summary_index}`, part.text);
-    else if (part.type === "reasoning_text") this.#at("reasoning", output_index).settle(content_index, part.text);
-    else if (part.text || part.refusal) this.#at("message", output_index).settlePart(content_index, part);
+  #readFinalPart(event: ResponsesEvent): void {
+    const { type, text, refusal, annotations } = read(EVENTS.part, event).part;
+    if (!text && !refusal) return;
+    const name = type === "summary_text" ? "reasoning_summary_text" : type === "reasoning_text" ? type : "output_text";
+    const kind = TEXT_KINDS[refusal ? "refusal" : name];
+    this.#draftOf(event, kind).finishPart(partKeyOf(event, kind), text || refusal, annotations);
   }
 
-  #item(event: JsonObject): void {
-    const { output_index, item: raw } = read(EVENTS.item, event);
-    const item = readItem(raw);
+  #readAnnotation(event: ResponsesEvent): void {
+    const { annotation } = read(EVENTS.annotation, event);
+    const draft = this.#draftOf(event, TEXT_KINDS.output_text);
+    const key = partKeyOf(event, TEXT_KINDS.output_text);
+    (draft.parts.findLast((part) => part.key === key) ?? draft.openPart(key)).annotations.push(annotation);
+  }
+
+  #readItem(event: ResponsesEvent): void {
+    const item = readItem(event.item);
     if (!item) return;
-    const writer: Item = this.#at(item.type, output_index);
-    if (event.type === "response.output_item.done") writer.finish(item);
-    else (writer.finished ? this.#open(item.type, output_index) : writer).announce(item);
+    this.#start();
+    const address = addressOf(item, readIndex(event, "output_index"));
+    if (event.type === "response.output_item.added") return this.#drafts.announce(address).describe(item);
+    this.#noteFinished(item);
+    this.#drafts.find(address).finish(item);
+  }
+
+  #noteFinished(item: OutputItem): void {
+    this.#noteOutput(item.type);
+    this.#hasRefused ||= item.type === "message" && item.content.some(({ refusal }) => refusal);
   }
 
   /** The terminal event's `output` is empty on Codex, and the only content where a server does not stream. */
-  #finishItems(output: unknown[]): void {
-    const seen = new Map<ItemType, number>();
-    for (const item of output.map(readItem)) {
-      if (!item) continue;
-      const position = seen.get(item.type) ?? 0;
-      seen.set(item.type, position + 1);
-      (this.#ofType(item.type).all[position] ?? this.#open(item.type, -1)).finish(item);
-    }
-    for (const { all } of this.#items.values()) for (const item of all) item.finish();
+  #readEnd(event: ResponsesEvent): void {
+    const response = this.response = read(EVENTS.end, event).response;
+    if (response.error) this.#throwAfterOutput(fromUpstreamError(response));
+    // With no error in it, a failure may still get its reason from an `error` event.
+    if (event.type === "response.failed" || /^(failed|cancelled)$/.test(response.status)) return;
+    if (event.type === "response.incomplete") response.status = "incomplete";
+
+    const output = response.output.flatMap((item) => readItem(item) ?? []);
+    output.forEach((item) => this.#noteFinished(item));
+    this.#drafts.finishAll(output);
+    const cut = reasonForCut(response, this.#drafts.all, this.context.maxOutputTokens);
+    if (!cut) this.#drafts.checkForStrayDeltas();
+    this.#start();
+    this.#writer.write(cut ? "cut" : "whole");
+
+    const { stopSequence: stop_sequence, callIds } = this.#writer;
+    const stop_reason = stop_sequence !== null
+      ? "stop_sequence"
+      : cut ?? reasonForEnd(response, callIds.size > 0, this.#hasRefused);
+    const searches = response.tool_usage?.web_search.num_requests ||
+      this.#drafts.all.filter(({ final }) => isBilledSearch(final)).length;
+    const usage = toClaudeUsage(response.usage, searches);
+    this.#written.push({ type: "message_delta", delta: { stop_reason, stop_sequence }, usage }, {
+      type: "message_stop",
+    });
+    this.isComplete = true;
   }
 
-  #end(event: JsonObject): void {
-    const { response } = read(EVENTS.end, event);
-    if (event.type === "response.failed" || /^(failed|cancelled)$/.test(response.status)) {
-      throw fromUpstreamError(response);
-    }
-    this.#finishItems(response.output);
+  #start(): void {
+    if (!this.#hasStarted) this.#written.push(messageStart(this.context));
+    this.#hasStarted = true;
+  }
 
-    const incomplete = event.type === "response.incomplete" || response.status === "incomplete";
-    const stop_sequence = this.#stops.matched;
-    const stop_reason = stop_sequence === null ? toStopReason(response, incomplete, this.#findings) : "stop_sequence";
-    const searches = response.tool_usage?.web_search.num_requests || this.#findings.searches;
-    const usage = toClaudeUsage(response.usage, searches);
-    this.#start();
-    this.#emit({ type: "message_delta", delta: { stop_reason, stop_sequence }, usage });
-    this.#emit({ type: "message_stop" });
-    this.ended = true;
+  #noteOutput(type: ItemType, length = 0): void {
+    this.hasFirstToken ||= type !== "reasoning" || this.context.thinking !== "none";
+    this.#length += length;
+    if (this.#length > LIMITS.replyLength) throw badUpstream("The upstream's reply is over the limit of 64 MiB.");
+  }
+
+  /** What the model wrote before the upstream failed is sound, and a client can resume from it. */
+  #throwAfterOutput(error: ProxyError): never {
+    if (this.isLive) this.#writer.write();
+    throw error;
   }
 }

@@ -1,5 +1,10 @@
-import type { Catalogue, ListedModel } from "../models/catalogue.ts";
-import { badField, ProxyError } from "../protocol/proxy_error.ts";
+import { unescape } from "node:querystring";
+import type { Catalogue, ListedModel } from "../../models/catalogue.ts";
+import { badField, ProxyError } from "../../protocol/proxy_error.ts";
+import type { Services } from "./endpoint.ts";
+
+/** A model's id may hold slashes. */
+export const MODEL_PATH: URLPattern = new URLPattern({ pathname: "/v1/models/:id(.+?){/}?" });
 
 interface ModelInfo {
   id: string;
@@ -29,7 +34,8 @@ async function allModels(catalogue: Catalogue): Promise<ModelInfo[]> {
 }
 
 /** `GET /v1/models` */
-export async function listModels(query: URLSearchParams, catalogue: Catalogue): Promise<unknown> {
+export async function listModels(request: Request, { backend: { catalogue } }: Services): Promise<unknown> {
+  const query = new URL(request.url).searchParams;
   const limit = Number(query.get("limit") ?? 20);
   if (!Number.isInteger(limit) || limit < 1 || limit > 1000) throw badField("limit", "expected 1 to 1000");
   const models = await allModels(catalogue);
@@ -49,8 +55,8 @@ export async function listModels(query: URLSearchParams, catalogue: Catalogue): 
 }
 
 /** `GET /v1/models/{id}`. A Claude name is described as the model that it maps to. */
-export async function getModel(encodedId: string, catalogue: Catalogue): Promise<unknown> {
-  const id = new URLSearchParams(`id=${encodedId.replace(/[+&]/g, encodeURIComponent)}`).get("id")!;
+export async function getModel(request: Request, { backend: { catalogue } }: Services): Promise<unknown> {
+  const id = unescape(MODEL_PATH.exec(request.url)!.pathname.groups.id!);
   const listed = (await allModels(catalogue)).find((model) => model.id === id);
   if (listed) return listed;
   if (id.startsWith("claude-")) return toModelInfo(id, await catalogue.resolve(id));

@@ -1,0 +1,14 @@
+import { readMessagesRequest } from "../request_body.ts";
+import { RequestScope } from "../request_scope.ts";
+import type { Endpoint } from "./endpoint.ts";
+
+/** Makes `POST /v1/messages/count_tokens`. */
+export function countingTokens(): Endpoint {
+  let queue: Promise<unknown> = Promise.resolve();
+  return async (request, { backend, shutdown }) => {
+    using scope = new RequestScope(request, shutdown);
+    // Claude Code sends some 25 counts at once. Each gets its own turn of the event loop, so that streams go on.
+    await (queue = queue.then(() => new Promise((resolve) => setTimeout(resolve))));
+    return { input_tokens: await backend.countTokens(await readMessagesRequest(request, scope.signal), scope.signal) };
+  };
+}

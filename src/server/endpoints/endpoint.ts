@@ -1,0 +1,15 @@
+import type { Backend } from "../../backends/backend.ts";
+import type { ProxyError } from "../../protocol/proxy_error.ts";
+import type { UsageRecord } from "../usage_record.ts";
+
+/** What the endpoints of one handler share. Its two listeners never throw. */
+export interface Services {
+  backend: Backend;
+  keepAliveMs: number;
+  shutdown: AbortSignal | undefined;
+  onUsage(record: UsageRecord): void;
+  onRefusal(error: ProxyError): void;
+}
+
+/** Answers a request with a response, or with the JSON for one. */
+export type Endpoint = (request: Request, services: Services, requestId: string) => Promise<unknown>;

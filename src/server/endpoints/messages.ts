@@ -1,0 +1,54 @@
+import type { Reply, Turn } from "../../backends/backend.ts";
+import { newId, toPortable } from "../../protocol/ids.ts";
+import { badField, toProxyError } from "../../protocol/proxy_error.ts";
+import { messageStart } from "../../translate/response/translator.ts";
+import { Delivery, folded, streamed } from "../delivery.ts";
+import { readMessagesRequest } from "../request_body.ts";
+import { RequestScope } from "../request_scope.ts";
+import { type Arrival, toUsageRecord } from "../usage_record.ts";
+import type { Services } from "./endpoint.ts";
+
+async function readTurn(request: Request, signal: AbortSignal): Promise<Turn> {
+  const sessionId = request.headers.get("x-claude-code-session-id") ?? undefined;
+  const body = await readMessagesRequest(request, signal);
+  if (body.max_tokens === undefined) throw badField("max_tokens", "is required");
+  return { id: newId("msg"), request: body, sessionId };
+}
+
+/**
+ * Has the reply's outcome reported. That happens before the client gets the last events, so that a ledger holds every
+ * figure that a client was told. A turn that the backend refuses gets a reply of one error event.
+ */
+async function reported(
+  replying: Promise<Reply>,
+  arrival: Arrival,
+  services: Services,
+): Promise<Pick<Reply, "headers" | "events">> {
+  try {
+    const reply = await replying;
+    reply.outcome.then((outcome) => services.onUsage(toUsageRecord(arrival, outcome)));
+    return reply;
+  } catch (thrown) {
+    const error = toProxyError(thrown);
+    services.onRefusal(error);
+    return { headers: {}, events: ReadableStream.from([[{ type: "error", error }]]) };
+  }
+}
+
+/** `POST /v1/messages` */
+export async function createMessage(request: Request, services: Services, requestId: string): Promise<Response> {
+  const at = performance.now();
+  const agent = request.headers.get("x-claude-code-agent-id");
+  const scope = new RequestScope(request, services.shutdown);
+  const turn = await readTurn(request, scope.signal).catch((error) => {
+    scope[Symbol.dispose]();
+    throw error;
+  });
+
+  const { id, request: { model, stream } } = turn;
+  const arrival = { id, at, agentId: agent ? toPortable(agent) : null, requestedModel: model };
+  const replying = reported(services.backend.reply(turn, scope.signal), arrival, services);
+  const delivery = new Delivery(stream ? streamed(messageStart({ id, model })) : folded(), requestId, scope);
+  delivery.run(replying, services.keepAliveMs).finally(() => scope[Symbol.dispose]());
+  return await delivery.response;
+}

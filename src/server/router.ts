@@ -1,0 +1,41 @@
+import { STATUS_CODE } from "@std/http/status";
+import { ProxyError } from "../protocol/proxy_error.ts";
+import type { Access } from "./access.ts";
+import { countingTokens } from "./endpoints/count_tokens.ts";
+import type { Endpoint, Services } from "./endpoints/endpoint.ts";
+import { createMessage } from "./endpoints/messages.ts";
+import { getModel, listModels, MODEL_PATH } from "./endpoints/models.ts";
+
+/** A path, with or without a slash at its end. */
+function path(pathname: string): URLPattern {
+  return new URLPattern({ pathname: `${pathname}{/}?` });
+}
+
+function notFound(request: Request): never {
+  const isDoubled = new URL(request.url).pathname.startsWith("/v1/v1/");
+  const hint = isDoubled ? "Leave /v1 off the base URL." : "Messages go to POST /v1/messages.";
+  throw new ProxyError(STATUS_CODE.NotFound, `There is no such endpoint. ${hint}`);
+}
+
+/** Makes the function that hands each request to its endpoint, once its key has been checked. */
+export function createRouter(
+  access: Access,
+  services: Services,
+): (request: Request, requestId: string) => Promise<Response> {
+  const endpoints: { method: string; path: URLPattern; answer: Endpoint; needsNoKey?: true }[] = [
+    { method: "POST", path: path("/v1/messages"), answer: createMessage },
+    { method: "POST", path: path("/v1/messages/count_tokens"), answer: countingTokens() },
+    { method: "GET", path: path("/v1/models"), answer: listModels },
+    { method: "GET", path: MODEL_PATH, answer: getModel },
+    { method: "GET", path: path("/health"), answer: () => Promise.resolve({ status: "ok" }), needsNoKey: true },
+  ];
+
+  return async (request, requestId) => {
+    if (request.method === "OPTIONS") return new Response(null, { status: STATUS_CODE.NoContent });
+    const method = request.method === "HEAD" ? "GET" : request.method;
+    const endpoint = endpoints.find((each) => each.method === method && each.path.test(request.url));
+    if (!endpoint?.needsNoKey) access.checkKey(request);
+    const answer = await (endpoint?.answer ?? notFound)(request, services, requestId);
+    return answer instanceof Response ? answer : Response.json(answer, { headers: { "request-id": requestId } });
+  };
+}

@@ -1,0 +1,136 @@
+import { LIMITS } from "../../protocol/limits.ts";
+import { badUpstream } from "../../protocol/proxy_error.ts";
+import type { ItemType, OutputItem } from "../../protocol/responses/events.ts";
+import { Draft } from "./draft.ts";
+
+/** How an event names its item. Servers leave out, repeat or change each of these, so none is trusted alone. */
+export interface Address {
+  type: ItemType;
+  id?: string;
+  callId?: string;
+  index?: number;
+}
+
+interface Entry extends Address {
+  draft: Draft;
+  /** Whether `output_item.added` came for it. */
+  isAnnounced: boolean;
+  /** Whether an event has named it by its own id or index since then. */
+  isConfirmed: boolean;
+}
+
+type Key = "id" | "callId" | "index";
+
+const same = (a: Address, b: Address, key: Key): boolean => a[key] !== undefined && a[key] === b[key];
+const differ = (a: Address, b: Address, key: Key): boolean =>
+  a[key] !== undefined && b[key] !== undefined && a[key] !== b[key];
+
+/** The address of a whole item. */
+export function addressOf(item: OutputItem, index?: number): Address {
+  const callId = item.type === "function_call" ? item.call_id : "";
+  return { type: item.type, id: item.id || undefined, callId: callId || undefined, index };
+}
+
+/** An event that names a finished item again is late or repeated. With another index, it is a reused id. */
+function isRepeat(entry: Entry, address: Address): boolean {
+  if (same(entry, address, "id")) return !differ(entry, address, "index");
+  return same(entry, address, "callId") && same(entry, address, "index");
+}
+
+/**
+ * Whether an event can belong to an item that it does not name. It can if they have no key in common. If one key
+ * differs, it can only where that key has never been of use, and the server announces its items, and so would have
+ * announced a new one.
+ */
+function canAdopt(entry: Entry, address: Address): boolean {
+  const differences = Number(differ(entry, address, "id")) + Number(differ(entry, address, "index"));
+  return differences === 0 || (differences === 1 && entry.isAnnounced && !entry.isConfirmed);
+}
+
+/** The output items of one reply, and the one rule that tells which of them an event belongs to. */
+export class Drafts {
+  /** In the order in which they began. */
+  readonly all: Draft[] = [];
+  #entries: Entry[] = [];
+
+  /**
+   * The item of an event: the unfinished one that it names by id, else by index, else the only one that it can belong
+   * to, else a new one. Throws if that leaves more than one.
+   */
+  find(address: Address): Draft {
+    const last = this.#entries.at(-1);
+    // Nearly every event is for the newest item, and names it by both keys.
+    const isForLast = last && same(last, address, "id") && same(last, address, "index") && !last.draft.final;
+    const possible = isForLast && last.type === address.type && !address.callId ? [last] : this.#possible(address);
+    const open = possible.filter(({ draft }) => !draft.final);
+
+    const byId = open.filter((entry) => same(entry, address, "id") || same(entry, address, "callId"));
+    const repeated = byId.length === 0 && possible.findLast((entry) => isRepeat(entry, address));
+    if (repeated) return repeated.draft;
+    const byIndex = (byId.length > 0 ? byId : open).filter((entry) => same(entry, address, "index"));
+    const named = byIndex.length > 0 ? byIndex : byId;
+    const candidates = named.length > 0 ? named : open.filter((entry) => canAdopt(entry, address));
+    if (candidates.length > 1) throw badUpstream("The upstream sent an event that could belong to several items.");
+
+    // A server that announces its items would have announced a new one at the index of a finished one.
+    const entry = candidates[0] ?? possible.findLast((entry) => entry.isAnnounced && same(entry, address, "index")) ??
+      this.#add(address);
+    entry.isConfirmed ||= named.length > 0;
+    return entry.draft;
+  }
+
+  /** An announcement begins an item, unless an unfinished one has that very address. */
+  announce(address: Address): Draft {
+    const entry = this.#possible(address).find((entry) => {
+      if (entry.draft.final || differ(entry, address, "id") || differ(entry, address, "index")) return false;
+      return same(entry, address, "id") || (!entry.isAnnounced && same(entry, address, "index"));
+    }) ?? this.#add(address);
+    entry.isAnnounced = true;
+    return entry.draft;
+  }
+
+  /**
+   * Takes the items that the terminal event lists. Their position there is no index, as a server may list only some.
+   * So those with a known id go to that item, and the others pair up in order with the remaining ones of their type.
+   */
+  finishAll(output: OutputItem[]): void {
+    const unclaimed = new Set(this.#entries);
+    const claim = (matches: (entry: Entry) => boolean): Entry | undefined => {
+      const entry = unclaimed.values().find(matches);
+      return entry && unclaimed.delete(entry) ? entry : undefined;
+    };
+    const addresses = output.map((item) => addressOf(item));
+    const named = addresses.map((address) =>
+      claim((entry) => entry.type === address.type && (same(entry, address, "id") || same(entry, address, "callId")))
+    );
+    output.forEach((item, n) => {
+      const entry = named[n] ?? claim(({ type }) => type === item.type) ?? this.#add(addresses[n]);
+      if (named[n] || !entry.draft.final) entry.draft.finish(item);
+    });
+  }
+
+  /**
+   * Throws if deltas have found no final value, while a final value of their type has found no announced item.
+   * The two are then most likely one item under two addresses, which the client would get twice.
+   */
+  checkForStrayDeltas(): void {
+    const unannounced = this.#entries.filter(({ draft, isAnnounced }) => draft.hasFinalValue && !isAnnounced);
+    const types = new Set(unannounced.map(({ type }) => type));
+    if (this.all.some((draft) => draft.text && !draft.hasFinalValue && types.has(draft.type))) {
+      throw badUpstream("The upstream sent deltas that belong to none of its finished items.");
+    }
+  }
+
+  /** The items of the right type. A call's id never changes, so another one means another call. */
+  #possible(address: Address): Entry[] {
+    return this.#entries.filter((entry) => entry.type === address.type && !differ(entry, address, "callId"));
+  }
+
+  #add({ type, id, callId, index }: Address): Entry {
+    if (this.all.length === LIMITS.replyItems) throw badUpstream("The upstream sent over 10,000 items in one reply.");
+    const entry = { type, id, callId, index, draft: new Draft(type), isAnnounced: false, isConfirmed: false };
+    this.#entries.push(entry);
+    this.all.push(entry.draft);
+    return entry;
+  }
+}

@@ -1,0 +1,37 @@
+import { TextLineStream } from "@std/streams/text-line-stream";
+import { badUpstream } from "../protocol/proxy_error.ts";
+import { ResponsesEventStream } from "../protocol/responses/event_stream.ts";
+import type { ResponsesRequest } from "../protocol/responses/request.ts";
+import { inBatches } from "./batching.ts";
+import { fromHttpError } from "./errors.ts";
+import { signedFetch } from "./signed_fetch.ts";
+import type { Transport, UpstreamReply } from "./transport.ts";
+import type { Upstream } from "./upstream.ts";
+
+/** Item by item, because one string of the wrong inner form makes V8 start the whole body again on its slow path. */
+function serialize({ input, ...rest }: ResponsesRequest): string {
+  const items = input.flatMap((item) => [",", JSON.stringify(item)]).slice(1);
+  return [JSON.stringify(rest).slice(0, -1), ',"input":['].concat(items, "]}").join("");
+}
+
+async function failureOf(response: Response): Promise<ReadableStream<never>> {
+  const error = response.ok ? badUpstream("The upstream's reply has no body.") : await fromHttpError(response);
+  return new ReadableStream({ start: (controller) => controller.error(error) });
+}
+
+/** The Responses API over HTTP: one POST, answered by server-sent events. */
+export class HttpTransport implements Transport {
+  constructor(readonly upstream: Upstream) {}
+
+  async send(body: ResponsesRequest, signal: AbortSignal): Promise<UpstreamReply> {
+    const { cacheKey } = this.upstream.route.headers;
+    const headers = { accept: "text/event-stream", ...cacheKey && { [cacheKey]: body.prompt_cache_key } };
+    const request = { path: "/responses", headers, body: serialize(body) };
+    const { response, redact } = await signedFetch(this.upstream, request, signal);
+
+    const events = response.ok && response.body
+      ? inBatches(response.body, new TextLineStream({ allowCR: true }), signal).pipeThrough(new ResponsesEventStream())
+      : await failureOf(response);
+    return { headers: response.headers, events, redact };
+  }
+}
