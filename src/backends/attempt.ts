@@ -18,24 +18,21 @@ import type { Outcome, Reply } from "./backend.ts";
 /** How long the upstream gets after its terminal event: to give the reason for a failure, or to end its body. */
 const LINGER_MS = 1000;
 
-type EventReader = ReadableStreamDefaultReader<ResponsesEvent[]>;
-
 /** A reply, with its error if it failed before any output. Only such a request may be tried again. */
 export interface AttemptedReply extends Reply {
   refusal?: ProxyError;
 }
 
-async function* startingWith<T>(first: T, rest: AsyncIterable<T>): AsyncGenerator<T> {
-  yield first;
-  yield* rest;
-}
-
 /** One try at a reply. It sends the request, and translates the upstream's events no faster than they are taken. */
-export class Attempt {
+export class Attempt implements AsyncIterable<MessagesEvent[]> {
   #outcome = Promise.withResolvers<Outcome>();
   #asked: Pick<Outcome, "conversationId" | "model" | "effort">;
   #translator: Translator;
   #watchdog: Watchdog;
+  #reader!: ReadableStreamDefaultReader<ResponsesEvent[]>;
+  /** The first batch, which was needed to tell a reply from a refusal. */
+  #waiting: MessagesEvent[] | undefined;
+  #hasEnded = false;
   #redact: Redact | undefined;
   #quota: Quota | undefined;
   #firstTokenAt: number | undefined;
@@ -55,73 +52,92 @@ export class Attempt {
     signal: AbortSignal,
   ): Promise<AttemptedReply> {
     const attempt = new Attempt(transport.upstream, translation, isLive, signal);
-    const batches = attempt.#translate(transport.send(translation.body, attempt.#watchdog.signal));
-    const first = (await batches.next()).value!;
+    const first = await attempt.#open(transport.send(translation.body, attempt.#watchdog.signal));
+    attempt.#waiting = first;
     return {
       headers: toQuotaHeaders(attempt.#quota),
-      events: startingWith(first, batches),
+      events: attempt,
       outcome: attempt.#outcome.promise,
       refusal: first[0].type === "error" ? first[0].error : undefined,
     };
   }
 
-  async *#translate(sending: Promise<UpstreamReply>): AsyncGenerator<MessagesEvent[], undefined> {
-    const translator = this.#translator;
-    let batch: MessagesEvent[];
-    try {
-      const { headers, events, redact } = await sending;
-      this.#redact = redact;
-      this.#quota = quotaOfHeaders(headers);
-      const reader = events.getReader();
-      while (true) {
-        const upstreamEvents = await this.#read(reader);
-        this.#quota = quotaOfEvents(upstreamEvents) ?? this.#quota;
-        batch = translator.translate(upstreamEvents);
-        if (translator.hasFirstToken) this.#firstTokenAt ??= performance.now();
-        if (translator.isComplete) break;
-        if (batch.length > 0) yield batch;
-      }
-      this.#linger(reader);
-    } catch (thrown) {
-      const error = explainError(thrown, this.upstream, this.#redact);
-      Object.assign(error.headers, toQuotaHeaders(this.#quota, error.status === STATUS_CODE.TooManyRequests));
-      this.#watchdog.abort(error);
-      batch = translator.fail(error);
-    }
-    this.#outcome.resolve(this.#toOutcome(batch));
-    yield batch;
+  [Symbol.asyncIterator](): AsyncIterator<MessagesEvent[]> {
+    return this;
   }
 
-  async #read(reader: EventReader): Promise<ResponsesEvent[]> {
-    this.#watchdog.signal.throwIfAborted();
-    this.#watchdog.touch();
-    let next: ReadableStreamReadResult<ResponsesEvent[]> | undefined;
+  async next(): Promise<IteratorResult<MessagesEvent[], undefined>> {
+    const value = this.#waiting;
+    this.#waiting = undefined;
+    if (value) return { value };
+    return this.#hasEnded ? { done: true, value: undefined } : { value: await this.#translateMore() };
+  }
+
+  async #open(sending: Promise<UpstreamReply>): Promise<MessagesEvent[]> {
     try {
-      next = await (this.#translator.response ? within(LINGER_MS, reader.read()) : reader.read());
+      const { headers, events, redact } = await sending;
+      this.#reader = events.getReader();
+      this.#redact = redact;
+      this.#quota = quotaOfHeaders(headers);
     } catch (error) {
-      throw fromNetworkError(error, this.upstream.origin);
+      return this.#fail(error);
     }
-    if (!next?.value) throw this.#translator.errorForEarlyEnd();
-    return next.value;
+    return await this.#translateMore();
+  }
+
+  /** Reads the upstream's events until there is something to tell the client. */
+  async #translateMore(): Promise<MessagesEvent[]> {
+    const translator = this.#translator;
+    try {
+      while (true) {
+        this.#watchdog.signal.throwIfAborted();
+        this.#watchdog.touch();
+        const reading = this.#reader.read().catch(this.#throwNetworkError);
+        const events = (await (translator.response ? within(LINGER_MS, reading) : reading))?.value;
+        if (!events) throw translator.errorForEarlyEnd();
+        this.#quota = quotaOfEvents(events) ?? this.#quota;
+        const batch = translator.translate(events);
+        if (translator.hasFirstToken) this.#firstTokenAt ??= performance.now();
+        if (translator.isComplete) {
+          this.#linger();
+          return this.#end(batch);
+        }
+        if (batch.length > 0) return batch;
+      }
+    } catch (error) {
+      return this.#fail(error);
+    }
+  }
+
+  #throwNetworkError = (error: unknown): never => {
+    throw fromNetworkError(error, this.upstream.origin);
+  };
+
+  #fail(thrown: unknown): MessagesEvent[] {
+    const error = explainError(thrown, this.upstream, this.#redact);
+    Object.assign(error.headers, toQuotaHeaders(this.#quota, error.status === STATUS_CODE.TooManyRequests));
+    this.#watchdog.abort(error);
+    return this.#end(this.#translator.fail(error));
   }
 
   /** Reads on to the end of a finished reply, so that its connection can be used again. */
-  async #linger(reader: EventReader): Promise<void> {
+  async #linger(): Promise<void> {
     this.#watchdog.stop();
     const timer = setTimeout(() => this.#watchdog.abort(), LINGER_MS);
     try {
-      while (!(await reader.read()).done);
+      while (!(await this.#reader.read()).done);
     } catch {
       this.#watchdog.abort(); // The reply is whole, so only its connection is lost.
     }
     clearTimeout(timer);
   }
 
-  #toOutcome(lastBatch: MessagesEvent[]): Outcome {
+  #end(lastBatch: MessagesEvent[]): MessagesEvent[] {
     const { response } = this.#translator;
     const answered = response?.model && this.#redact!(response.model).slice(0, LIMITS.modelNameLength);
     const end = lastBatch.findLast((event) => event.type === "message_delta");
-    return {
+    this.#hasEnded = true;
+    this.#outcome.resolve({
       ...this.#asked,
       ...answered && { model: answered },
       route: this.upstream.name,
@@ -130,6 +146,7 @@ export class Attempt {
       usage: toTokenCounts(response?.usage),
       webSearches: end ? end.usage.server_tool_use?.web_search_requests ?? 0 : null,
       quota: this.#quota ?? null,
-    };
+    });
+    return lastBatch;
   }
 }

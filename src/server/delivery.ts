@@ -82,7 +82,7 @@ export class Delivery {
   #onDemand: (() => void) | undefined;
 
   constructor(private format: ReplyFormat, private requestId: string, private scope: RequestScope) {
-    this.#headers = { "content-type": format.contentType, "request-id": requestId, ...UNBUFFERED };
+    this.#headers = { "content-type": format.contentType, "request-id": requestId };
   }
 
   /** Resolves when the status is known. */
@@ -120,7 +120,7 @@ export class Delivery {
   }
 
   #write(text: string): void {
-    if (!this.#body) this.#respond(this.#openBody());
+    if (!this.#body) this.#respond(this.#openBody(), UNBUFFERED);
     if (!this.#isCancelled) this.#body!.enqueue(encoder.encode(text));
   }
 
@@ -140,8 +140,8 @@ export class Delivery {
     setTimeout(() => this.#body!.error(toBreak(error)));
   }
 
-  #respond(body: BodyInit): void {
-    this.#response.resolve(new Response(body, { headers: this.#headers }));
+  #respond(body: BodyInit, more?: Record<string, string>): void {
+    this.#response.resolve(new Response(body, { headers: { ...this.#headers, ...more } }));
   }
 
   #openBody(): ReadableStream<Uint8Array> {

@@ -1,7 +1,6 @@
 // A trip through the web streams and a write to the client each cost more than translating a delta. So chunks that
 // come in a burst travel together, while one that follows a pause goes on at once.
 
-import { nextTick } from "node:process";
 import { setImmediate } from "node:timers";
 import { checkEventLength } from "../protocol/responses/event_stream.ts";
 import { onAbort } from "../util/abortable.ts";
@@ -12,120 +11,106 @@ export const BURST_LENGTH = 64 * 1024;
 
 const LEAST_GAP_MS = 1;
 const MOST_GAP_MS = 40;
-const BURSTS_BETWEEN_SAMPLES = 16;
+/** With fewer streams, a late timer means a large request, not too many deltas. */
+const MANY_STREAMS = 100;
+const SAMPLE_MS = 10;
 
-/**
- * The least time between two bursts of a stream. It is 1 ms, far less than a model takes for a delta, unless timers
- * keep firing late. That means more streams than the event loop can serve, and longer gaps let it catch up.
- */
-export function gapForLateness(latenessMs: readonly number[]): number {
-  return Math.min(Math.max(LEAST_GAP_MS, (Math.min(...latenessMs) - 1) * 6), MOST_GAP_MS);
-}
+const STREAMING = { stream: true };
 
 function ignore(): void {}
 
-interface ByteSource {
-  read(): Promise<ReadableStreamReadResult<Uint8Array>>;
-  cancel(): Promise<void>;
-}
-
-/** Reads into one buffer again and again. A default reader would allocate 64 KiB for every chunk, however small. */
-function toByteSource(body: ReadableStream<Uint8Array>): ByteSource {
-  let reader: ReadableStreamBYOBReader;
-  try {
-    reader = body.getReader({ mode: "byob" });
-  } catch {
-    return body.getReader(); // A custom `fetch` can return a stream that is not a byte stream.
-  }
-  let buffer = new ArrayBuffer(BUFFER_BYTES);
-  return {
-    async read(): Promise<ReadableStreamReadResult<Uint8Array>> {
-      const result = await reader.read(new Uint8Array(buffer));
-      if (result.value) buffer = result.value.buffer;
-      return result;
-    },
-    cancel: () => reader.cancel(),
-  };
-}
-
-/** Reads a body as text, a burst at a time. */
+/** Reads a body as text, a burst at a time. It reads ahead by one burst at most. */
 class BurstReader {
-  hasEnded = false;
   /** What ended the body, if it did not end by itself. */
   error: unknown;
-  #source: ByteSource;
+  #reader: ReadableStreamBYOBReader | ReadableStreamDefaultReader<Uint8Array>;
+  /** Read into again and again. A default reader would allocate 64 KiB for every chunk, however small. */
+  #buffer: ArrayBuffer | undefined;
   #decoder = new TextDecoder();
   #text = "";
   #lineLength = 0;
-  #reading: Promise<void> | undefined;
+  #isReading = false;
+  #hasEnded = false;
+  /** Set while a burst is waited for. */
+  #deliver: ((text: string) => void) | undefined;
   #lastBurstAt = performance.now();
-  #bursts = 0;
-  #timer: ReturnType<typeof setTimeout> | undefined;
-  /** How late the last two timers fired. One alone may have met a large request. */
-  #lateness = [0, 0];
+  #gapTimer: ReturnType<typeof setTimeout> | undefined;
 
-  constructor(body: ReadableStream<Uint8Array>) {
-    this.#source = toByteSource(body);
+  constructor(body: ReadableStream<Uint8Array>, private pace: { readonly gapMs: number }, private onEnd: () => void) {
+    try {
+      this.#reader = body.getReader({ mode: "byob" });
+      this.#buffer = new ArrayBuffer(BUFFER_BYTES);
+    } catch {
+      this.#reader = body.getReader(); // A custom `fetch` can return a stream that is not a byte stream.
+    }
   }
 
   /** Waits for a chunk, and then for those that follow it within the gap. */
-  async next(): Promise<string> {
-    if (!this.#text && !this.hasEnded) await (this.#reading ??= this.#readChunk());
-    const early = this.#lastBurstAt + gapForLateness(this.#lateness) - performance.now();
-    if (early > 0) await this.#gather(early);
-    else if (++this.#bursts % BURSTS_BETWEEN_SAMPLES === 0 || this.#lateness[1] > 2) this.#sampleLateness();
-    if (this.hasEnded) clearTimeout(this.#timer);
-    this.#lastBurstAt = performance.now();
-    const text = this.#text;
-    this.#text = "";
-    return text;
+  next(): Promise<string> {
+    return new Promise((resolve) => {
+      this.#deliver = resolve;
+      this.#deliverIfDue();
+      if (!this.#isReading) this.#readOn();
+    });
   }
 
-  stop(error?: unknown): void {
-    this.hasEnded = true;
-    this.error ??= error;
-    clearTimeout(this.#timer);
-    this.#source.cancel().catch(ignore);
+  stop(error: unknown): void {
+    this.#reader.cancel().catch(ignore);
+    this.#end(error);
   }
 
-  async #gather(ms: number): Promise<void> {
-    let isDue = false;
-    const due = new Promise<void>((resolve) => this.#setTimer(ms, () => resolve(void (isDue = true))));
-    while (!isDue && !this.hasEnded && this.#text.length < BURST_LENGTH) {
-      await Promise.race([this.#reading ??= this.#readChunk(), due]);
-    }
+  #end(error?: unknown): void {
+    if (this.#hasEnded) return;
+    this.#hasEnded = true;
+    this.error = error;
+    this.onEnd();
+    this.#deliverNow();
   }
 
-  #sampleLateness(): void {
-    if (this.#timer === undefined) this.#setTimer(LEAST_GAP_MS, ignore);
-  }
-
-  #setTimer(ms: number, callback: () => void): void {
-    const dueAt = performance.now() + ms;
-    clearTimeout(this.#timer);
-    this.#timer = setTimeout(() => {
-      this.#timer = undefined;
-      this.#lateness = [this.#lateness[1], performance.now() - dueAt];
-      callback();
-    }, ms);
-  }
-
-  async #readChunk(): Promise<void> {
+  async #readOn(): Promise<void> {
+    this.#isReading = true;
     try {
-      const { done, value } = await this.#source.read();
-      if (done) this.hasEnded = true;
-      else this.#add(this.#decoder.decode(value, { stream: true }));
+      while (!this.#hasEnded && this.#text.length < BURST_LENGTH) {
+        const { done, value } = await this.#reader.read(this.#buffer! && new Uint8Array(this.#buffer));
+        if (done) this.#end();
+        else this.#add(value);
+      }
     } catch (error) {
       this.stop(error);
     }
-    this.#reading = undefined;
+    this.#isReading = false;
   }
 
-  #add(chunk: string): void {
+  #add(bytes: Uint8Array): void {
+    this.#buffer &&= bytes.buffer as ArrayBuffer;
+    const chunk = this.#decoder.decode(bytes, STREAMING);
     // `TextLineStream` would gather an endless line without bound.
     this.#lineLength = chunk.includes("\n") || chunk.includes("\r") ? 0 : this.#lineLength + chunk.length;
     checkEventLength(this.#lineLength);
     this.#text += chunk;
+    this.#deliverIfDue();
+  }
+
+  #deliverIfDue(): void {
+    if (this.#hasEnded || this.#text.length >= BURST_LENGTH) return this.#deliverNow();
+    if (!this.#deliver || !this.#text || this.#gapTimer !== undefined) return;
+    const now = performance.now();
+    const early = this.#lastBurstAt + this.pace.gapMs - now;
+    if (early > 0) this.#gapTimer = setTimeout(() => this.#deliverNow(), early);
+    else this.#deliverNow(now);
+  }
+
+  #deliverNow(now = performance.now()): void {
+    if (!this.#deliver) return;
+    clearTimeout(this.#gapTimer);
+    this.#deliver(this.#text);
+    this.#deliver = this.#gapTimer = undefined;
+    this.#text = "";
+    this.#lastBurstAt = now;
+  }
+
+  get isDrained(): boolean {
+    return this.#hasEnded && this.#text === "";
   }
 }
 
@@ -134,38 +119,74 @@ async function collect(lines: ReadableStream<string>, into: string[]): Promise<v
   for (let line = await reader.read(); !line.done; line = await reader.read()) into.push(line.value);
 }
 
-/**
- * Passes a body through a line splitter, and gives the lines of each burst as one batch. It reads no faster than the
- * batches are taken. If reading fails or the signal aborts, the lines that came before are given first.
- */
-export function inBatches(
-  body: ReadableStream<Uint8Array>,
+async function pump(
+  bursts: BurstReader,
   splitter: TransformStream<string, string>,
-  signal: AbortSignal,
-): ReadableStream<string[]> {
-  const bursts = new BurstReader(body);
-  const listening = onAbort(signal, () => bursts.stop(signal.reason));
-  const writer = splitter.writable.getWriter();
+  destination: WritableStream<string[]>,
+): Promise<void> {
+  const [textWriter, batchWriter] = [splitter.writable.getWriter(), destination.getWriter()];
   const lines: string[] = [];
   const collected = collect(splitter.readable, lines);
-  let isSplitterClosed = false;
-
-  async function pull(controller: ReadableStreamDefaultController<string[]>): Promise<void> {
-    if (isSplitterClosed) throw bursts.error;
+  while (true) {
     const text = await bursts.next();
-    writer.write(text);
-    if (bursts.hasEnded) {
-      listening[Symbol.dispose]();
-      isSplitterClosed = true;
-      writer.close();
-      await collected;
-    } else {
-      // By the next tick the splitter has given all its lines. After a full burst, timers and other streams get a turn.
-      await new Promise<void>((resolve) => text.length < BURST_LENGTH ? nextTick(resolve) : setImmediate(resolve));
-    }
-    controller.enqueue(lines.splice(0));
-    if (isSplitterClosed && !bursts.error) controller.close();
+    textWriter.write(text);
+    if (bursts.isDrained) break;
+    // A transform takes its next chunk only when all its output has been read, so this waits for the burst's lines.
+    await textWriter.write("");
+    // A source in memory never waits, and would leave no turn for timers and other streams.
+    if (text.length >= BURST_LENGTH) await new Promise((resolve) => setImmediate(resolve));
+    await batchWriter.write(lines.splice(0));
+  }
+  textWriter.close();
+  await collected;
+  await batchWriter.write(lines);
+  await (bursts.error ? batchWriter.abort(bursts.error) : batchWriter.close());
+}
+
+/** Pipes the bodies of one transport in batches, at a pace that suits how many of them are open. */
+export class Batcher {
+  #streams = 0;
+  #latenessMs = 0;
+  #sampler: ReturnType<typeof setTimeout> | undefined;
+
+  /**
+   * The least time between two bursts of one stream. It is 1 ms, far less than a model takes for a delta, unless so
+   * many streams are open that the event loop falls behind: then longer gaps let it catch up.
+   */
+  get gapMs(): number {
+    return Math.min(Math.max(LEAST_GAP_MS, (this.#latenessMs - 1) * 6), MOST_GAP_MS);
   }
 
-  return new ReadableStream({ pull, cancel: () => bursts.stop() }, { highWaterMark: 0 });
+  /**
+   * Pipes a body through a line splitter and then a parser, which gets the lines of each burst as one batch. Unlike
+   * `pipeThrough`, that is one write for a burst and not one for each line. It reads no faster than the result is
+   * read. If reading fails or the signal aborts, the lines that came before are passed on first.
+   */
+  pipe<T>(
+    body: ReadableStream<Uint8Array>,
+    [splitter, parser]: [TransformStream<string, string>, TransformStream<string[], T>],
+    signal: AbortSignal,
+  ): ReadableStream<T> {
+    const bursts = new BurstReader(body, this, () => this.#countStream(-1));
+    this.#countStream(1);
+    const listening = onAbort(signal, () => bursts.stop(signal.reason));
+    pump(bursts, splitter, parser.writable).catch((error) => bursts.stop(error)).then(listening[Symbol.dispose]);
+    return parser.readable;
+  }
+
+  #countStream(change: 1 | -1): void {
+    this.#streams += change;
+    if (this.#streams >= MANY_STREAMS) return void (this.#sampler ??= this.#sampleLateness());
+    clearTimeout(this.#sampler);
+    this.#sampler = undefined;
+    this.#latenessMs = 0;
+  }
+
+  #sampleLateness(): ReturnType<typeof setTimeout> {
+    const dueAt = performance.now() + SAMPLE_MS;
+    return setTimeout(() => {
+      this.#latenessMs += (performance.now() - dueAt - this.#latenessMs) / 8;
+      this.#sampler = this.#sampleLateness();
+    }, SAMPLE_MS);
+  }
 }

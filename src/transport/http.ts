@@ -2,7 +2,7 @@ import { TextLineStream } from "@std/streams/text-line-stream";
 import { badUpstream } from "../protocol/proxy_error.ts";
 import { ResponsesEventStream } from "../protocol/responses/event_stream.ts";
 import type { ResponsesRequest } from "../protocol/responses/request.ts";
-import { inBatches } from "./batching.ts";
+import { Batcher } from "./batching.ts";
 import { fromHttpError } from "./errors.ts";
 import { signedFetch } from "./signed_fetch.ts";
 import type { Transport, UpstreamReply } from "./transport.ts";
@@ -21,6 +21,8 @@ async function failureOf(response: Response): Promise<ReadableStream<never>> {
 
 /** The Responses API over HTTP: one POST, answered by server-sent events. */
 export class HttpTransport implements Transport {
+  #batcher = new Batcher();
+
   constructor(readonly upstream: Upstream) {}
 
   async send(body: ResponsesRequest, signal: AbortSignal): Promise<UpstreamReply> {
@@ -30,7 +32,7 @@ export class HttpTransport implements Transport {
     const { response, redact } = await signedFetch(this.upstream, request, signal);
 
     const events = response.ok && response.body
-      ? inBatches(response.body, new TextLineStream({ allowCR: true }), signal).pipeThrough(new ResponsesEventStream())
+      ? this.#batcher.pipe(response.body, [new TextLineStream({ allowCR: true }), new ResponsesEventStream()], signal)
       : await failureOf(response);
     return { headers: response.headers, events, redact };
   }

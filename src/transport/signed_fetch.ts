@@ -22,8 +22,7 @@ async function fetchWith(
   if (accountId && route.headers.account) headers[route.headers.account] = accountId;
   const method = body === undefined ? "GET" : "POST";
   try {
-    // A `fetch` of the user's own may not heed the signal.
-    return await abortable(fetch(url(path), { method, headers, body, redirect: "manual", signal }), signal);
+    return await fetch(url(path), { method, headers, body, redirect: "manual", signal });
   } catch (error) {
     throw fromNetworkError(error, origin);
   }

@@ -1,4 +1,5 @@
 import { parseRouteName, type Route, type RouteName, ROUTES } from "../models/routes.ts";
+import { abortable } from "../util/abortable.ts";
 import { NAME, VERSION } from "../util/version.ts";
 
 /** What a request to the upstream is signed with. */
@@ -43,7 +44,7 @@ export interface Upstream {
   /** Configured values that no error may show. */
   secrets: string[];
   credentials: CredentialsProvider;
-  fetch: typeof fetch;
+  fetch(url: string, init: RequestInit & { signal: AbortSignal }): Promise<Response>;
   idleTimeoutMs: number;
 }
 
@@ -71,7 +72,7 @@ export function parseSecret(value: string, what: string): string {
 }
 
 export function resolveUpstream(options: UpstreamOptions): Upstream {
-  const { route: asked = "api", idleTimeoutMs = 20 * 60_000 } = options;
+  const { route: asked = "api", idleTimeoutMs = 20 * 60_000, fetch: ownFetch } = options;
   const name = parseRouteName(asked, "The route");
   const route = ROUTES[name];
   const base = parseBaseUrl(options.baseUrl ?? route.baseUrl);
@@ -94,7 +95,8 @@ export function resolveUpstream(options: UpstreamOptions): Upstream {
     },
     secrets: [...extra.map(([, value]) => value), ...base.searchParams.values()],
     credentials: options.credentials ?? (() => fixed),
-    fetch: options.fetch ?? ((input, init) => fetch(input, init)),
+    // A `fetch` of the user's own may not heed the signal.
+    fetch: (url, init) => ownFetch ? abortable(ownFetch(url, init), init.signal) : fetch(url, init),
     idleTimeoutMs,
   };
 }

@@ -6,11 +6,12 @@ export function onAbort(signal: AbortSignal, callback: () => void): Disposable {
 }
 
 /** Waits for the work, but rejects with the signal's reason as soon as that aborts. The work itself goes on. */
-export async function abortable<T>(work: T | Promise<T>, signal: AbortSignal): Promise<T> {
-  const { promise, resolve, reject } = Promise.withResolvers<T>();
-  using _listening = onAbort(signal, () => reject(signal.reason));
-  Promise.resolve(work).then(resolve, reject);
-  return await promise;
+export function abortable<T>(work: T | Promise<T>, signal: AbortSignal): Promise<T> {
+  if (!(work instanceof Promise)) return signal.aborted ? Promise.reject(signal.reason) : Promise.resolve(work);
+  return new Promise((resolve, reject) => {
+    const listening = onAbort(signal, () => reject(signal.reason));
+    work.then(resolve, reject).then(listening[Symbol.dispose]);
+  });
 }
 
 /** Waits for the work, but no longer than `ms`. Gives `undefined` if the time runs out. */

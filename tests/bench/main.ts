@@ -1,7 +1,7 @@
 // `deno task bench --help` shows the options, and docs/performance.md has the method. Linux only: it reads /proc.
 
 import { Command } from "commander";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { headless, runClaudeCode } from "../support/claude_code.ts";
 import { CLI, createSandbox, ROOT, STD_FLAGS } from "../support/sandbox.ts";
 import type { Json } from "../support/script.ts";
@@ -16,6 +16,7 @@ import { workloads } from "./workloads.ts";
 
 const flags = new Command("deno task bench")
   .option("--peer <name,url,pid...>", `other proxies, each set to the upstream's port and the key ${KEY}`)
+  .option("--checkout <folder>", "another checkout of this project, to compare with")
   .option("--port <number>", "the upstream's port on 127.0.0.1", Number, 8164)
   .option(
     "--only <pattern>",
@@ -42,10 +43,11 @@ async function captureRequest(): Promise<Json> {
 }
 
 /** As users run it: with the key check, the log and the ledger, and with a lock file as `deno install` makes one. */
-async function startOurs(lock = "--lock=deno.lock"): Promise<Required<Target>> {
-  const command = [...CLI.toSpliced(2, 0, lock), "serve"];
+async function startOurs(lock = "--lock=deno.lock", checkout?: string): Promise<Required<Target>> {
+  const command = [...CLI.toSpliced(2, 0, lock), "serve"]
+    .map((word) => checkout ? word.replace(ROOT, join(resolve(checkout), "/")) : word);
   const { url, child } = await sandbox.serve(["--upstream", upstreamUrl], { THINKTHROUGH_API_KEY: KEY }, command);
-  return { name: "thinkthrough", url, pid: child.pid };
+  return { name: checkout ? "checkout" : "thinkthrough", url, pid: child.pid };
 }
 
 async function startBaseline(): Promise<Target> {
@@ -81,6 +83,7 @@ console.log(`\n${HEADING}`);
 for (current of all.filter(({ name }) => flags.only.test(name))) {
   // Ours and the baseline start afresh, so that their peak memory is this workload's.
   const own = [await startOurs(), await startBaseline()];
+  if (flags.checkout) own.push(await startOurs("--lock=checkout.lock", flags.checkout));
   console.log(await compare([{ name: "direct", url: upstreamUrl }, ...own, ...peers], current, flags.rounds, flags.ms));
   for (const { pid } of own) Deno.kill(pid!, "SIGKILL");
 }

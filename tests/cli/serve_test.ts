@@ -103,7 +103,9 @@ describe("serve", () => {
     await using sandbox = createSandbox();
     let tunnels = 0;
     await using gateway = startRawServer(() => (tunnels++, "HTTP/1.1 403 Forbidden\r\n\r\n"));
-    const proxy = await sandbox.serve(["--upstream", "https://127.0.0.1:2"], { HTTPS_PROXY: gateway.url });
+    const proxy = await sandbox.serve(["--upstream", sandbox.nowhere.replace("http", "https")], {
+      HTTPS_PROXY: gateway.url,
+    });
     assertStringIncludes(await (await proxy.post()).text(), "Check HTTPS_PROXY");
     assert(tunnels > 0);
   });

@@ -18,7 +18,7 @@ const round = () =>
 
 async function checkRound(sandbox: Sandbox, upstream: ReturnType<typeof startUpstream>, flags: string[], env = {}) {
   // Left over from another proxy. It must neither win nor be edited.
-  const settings = JSON.stringify({ env: { ANTHROPIC_BASE_URL: "http://127.0.0.1:2", ANTHROPIC_AUTH_TOKEN: "old" } });
+  const settings = JSON.stringify({ env: { ANTHROPIC_BASE_URL: sandbox.nowhere, ANTHROPIC_AUTH_TOKEN: "old" } });
   sandbox.write(".claude/settings.json", settings);
   const { code, stdout, stderr } = await sandbox.cli(["claude", ...flags, ...headless("Go.")], { ...REAL, ...env });
   const { result, modelUsage } = JSON.parse(stdout);

@@ -5,14 +5,9 @@ import { clientOf, readUntil, THINK, until } from "../support/proxy.ts";
 import { createSandbox, findProgram, ROOT } from "../support/sandbox.ts";
 import { type Json, reasoning, text, upstreamEvents } from "../support/script.ts";
 import { say, user } from "../support/translate.ts";
-import { inTurn, liveReply, startUpstream } from "../support/upstream.ts";
+import { closedAddress, inTurn, liveReply, startUpstream } from "../support/upstream.ts";
 
 const NGINX = findProgram("nginx");
-
-function freePort(): number {
-  using listener = Deno.listen({ hostname: "127.0.0.1", port: 0 });
-  return listener.addr.port;
-}
 
 describe("two replicas behind nginx, set up as docs/deployment.md says", () => {
   it("serve the turns of one conversation in turn, unbuffered", { ignore: !NGINX }, async () => {
@@ -22,7 +17,7 @@ describe("two replicas behind nginx, set up as docs/deployment.md says", () => {
     await using sandbox = createSandbox();
     const replicas = await Promise.all([1, 2].map(() => sandbox.serve(["--upstream", upstream.url, "--no-ledger"])));
 
-    const address = `127.0.0.1:${freePort()}`;
+    const address = closedAddress();
     const documented = Deno.readTextFileSync(join(ROOT, "docs/deployment.md")).match(/```nginx\s([^`]*)```/)![1]
       .replace(/127\.0\.0\.1:816([34])/g, (_, digit) => new URL(replicas[digit - 3].url).host)
       .replace("127.0.0.1:8080", address);

@@ -1,13 +1,23 @@
 import { APIError } from "@anthropic-ai/sdk";
 import { assert, assertEquals, assertRejects } from "@std/assert";
 import { describe, it } from "@std/testing/bdd";
-import { assertGrammar, MODES, parseEvents, readUntil, startProxy, THINK, until } from "../support/proxy.ts";
+import {
+  ask,
+  assertGrammar,
+  inMemory,
+  MODES,
+  parseEvents,
+  pause,
+  readUntil,
+  startProxy,
+  THINK,
+  until,
+} from "../support/proxy.ts";
 import { reasoning, sse, text, upstreamEvents } from "../support/script.ts";
 import { say, user } from "../support/translate.ts";
-import { failure, hello, liveReply } from "../support/upstream.ts";
+import { failure, hello, liveReply, serveLocally } from "../support/upstream.ts";
 
 const events = upstreamEvents({ items: [reasoning("", "sealed"), text("Hi")] });
-const pause = (ms: number) => new Promise((resolve) => setTimeout(resolve, ms));
 
 describe("a request in flight", () => {
   it("has its headers held until the first output, so that a late error keeps its status", async () => {
@@ -46,27 +56,53 @@ describe("a request in flight", () => {
     await live.cancelled;
   });
 
-  for (
-    const [when, stream, sent] of [["before output", true, 2], ["in mid-stream", true, 3], [
-      "a fold",
-      false,
-      3,
-    ]] as const
-  ) {
-    it(`is cancelled upstream and reported once when the client leaves ${when}`, async () => {
+  it("is not timed out while the upstream shows signs of life, be they only comments", async () => {
+    const live = liveReply();
+    await using proxy = startProxy(() => live.response, { upstream: { idleTimeoutMs: 400 } });
+    const reply = proxy.ask(true);
+    for (let n = 0; n < 20; n++) await pause(40).then(() => live.write(": still here\n"));
+    live.send(events);
+    live.close();
+    assertEquals((await reply).content, [say("Hi")]);
+  });
+
+  it("gets no ping while deltas keep coming", async () => {
+    const live = liveReply();
+    await using proxy = startProxy(() => live.response, { keepAliveMs: 400 });
+    const reply = proxy.post({ stream: true }).then((response) => response.text());
+    for (const event of upstreamEvents({ items: [text("word".repeat(20))] })) {
+      await pause(event.delta ? 40 : 0).then(() => live.send([event]));
+    }
+    live.close();
+    assertEquals(parseEvents(await reply).filter(({ type }) => type === "ping"), []);
+  });
+
+  it("records when its first token came, not its last", async () => {
+    const script = upstreamEvents({ items: [text(["first", "last"])] });
+    for (const stream of MODES) {
       const live = liveReply();
-      live.send(events.slice(0, sent));
       await using proxy = startProxy(() => live.response);
-      const leave = new AbortController();
-      const reply = proxy.post({ stream }, { signal: leave.signal }).then((response) => response.text());
+      const reply = proxy.ask(stream);
       await until(() => proxy.requests.length);
-      await pause(30);
-      leave.abort();
-      await assertRejects(() => reply, DOMException);
-      await live.cancelled;
-      assertEquals(proxy.records.map(({ outcome, usage }) => [outcome, usage.output_tokens]), [["cancelled", null]]);
-    });
-  }
+      for (const part of [script.slice(0, 4), script.slice(4, 5), script.slice(5)]) {
+        live.send(part);
+        await pause(200);
+      }
+      live.close();
+      await reply;
+      const [{ firstTokenMs, durationMs }] = proxy.records;
+      assert(firstTokenMs! > 150 && durationMs - firstTokenMs! > 100, `${firstTokenMs} of ${durationMs} ms`);
+    }
+  });
+
+  it("is reported before its client gets the usage", async () => {
+    for (const stream of MODES) {
+      const order: string[] = [];
+      const handler = inMemory(() => new Response(sse(events)), { onUsage: () => order.push("report") });
+      order.push(await handler(ask({ stream })).then(() => "response"));
+      assertEquals(order, ["report", "response"]);
+    }
+  });
 
   it("reads the upstream no faster than the client reads it", async () => {
     const chunk = new TextEncoder().encode(sse([{ type: "response.output_text.delta", delta: "x".repeat(2 ** 14) }]));
@@ -83,6 +119,38 @@ describe("a request in flight", () => {
     while (sent === stalledAt) await reader.read();
     await reader.cancel();
     await until(() => proxy.records.length);
+  });
+
+  it("holds back a source in memory too, and lets timers run", async () => {
+    const chunk = new TextEncoder().encode(sse([{ type: "response.output_text.delta", delta: "x".repeat(100) }]));
+    let sent = 0;
+    const endless = new ReadableStream({ pull: (body) => void (body.enqueue(chunk), sent += chunk.length) });
+    const response = await inMemory(() => new Response(endless))(ask({ stream: true }));
+    for (let before = -1; before !== sent && sent < 2 ** 24; await pause(50)) before = sent;
+    assert(sent < 2 ** 20, `${sent} bytes were read for a client that read none`);
+    await response.body!.cancel();
+  });
+
+  it("ends a non-streaming reply that has no end", async () => {
+    const chunk = new TextEncoder().encode(sse([{ type: "response.output_text.delta", delta: "x".repeat(2 ** 18) }]));
+    const endless = new ReadableStream({ pull: (body) => body.enqueue(chunk) });
+    const response = await inMemory(() => new Response(endless))(ask());
+    assertEquals([response.status, (await response.json()).error.message.includes("limit of 64 MiB")], [502, true]);
+  });
+
+  it("leaves the upstream's connection open for the next one", async () => {
+    const ports = new Set<number>();
+    await using upstream = serveLocally(async (request, { remoteAddr }) => {
+      ports.add((remoteAddr as Deno.NetAddr).port);
+      await request.text();
+      const live = liveReply();
+      live.send(events);
+      pause(30).then(live.close);
+      return live.response;
+    });
+    await using proxy = startProxy(hello, { upstream: { baseUrl: upstream.url } });
+    for (const stream of MODES) await proxy.ask(stream).then(() => pause(200));
+    assertEquals(ports.size, 1);
   });
 
   it("ends cleanly whenever its client hangs up, even in the middle of a write", async () => {

@@ -50,6 +50,21 @@ export function startProxy(respond?: Responder, options: Partial<HandlerOptions>
   };
 }
 
+/** The handler with no socket on either side. */
+export function inMemory(respond: () => Response | Promise<Response>, options: Partial<HandlerOptions> = {}) {
+  const fetch = async () => await respond();
+  return createHandler({ clientKeys: "none", ...options, upstream: { fetch, ...options.upstream } });
+}
+
+/** A request for a handler in memory. */
+export function ask(fields: Json = {}, init: RequestInit = {}): Request {
+  return new Request("http://localhost/v1/messages", {
+    method: "POST",
+    body: JSON.stringify({ ...ASK, ...fields }),
+    ...init,
+  });
+}
+
 export function parseEvents(text: string): Json[] {
   return text.split("\n\n").filter(Boolean).map((frame) => {
     const [, name, data] = frame.match(/^event: (\w+)\ndata: ([^\n]*)$/)!;
@@ -92,9 +107,11 @@ export function assertGrammar(events: Json[]): void {
   }
 }
 
+export const pause = (ms: number) => new Promise((resolve) => setTimeout(resolve, ms));
+
 export async function until(condition: () => unknown): Promise<void> {
   for (const deadline = Date.now() + 30_000; !await condition();) {
     assert(Date.now() < deadline, `Timed out waiting for ${condition}`);
-    await new Promise((resolve) => setTimeout(resolve, 10));
+    await pause(10);
   }
 }

@@ -3,6 +3,7 @@ import { delimiter, dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { assert } from "@std/assert";
 import { CLIENT_KEY, clientOf, until } from "./proxy.ts";
+import { serveLocally } from "./upstream.ts";
 
 export const ROOT = fileURLToPath(new URL("../../", import.meta.url));
 export const isWindows = Deno.build.os === "windows";
@@ -58,13 +59,14 @@ export function createSandbox() {
   const work = join(home, "work");
   Deno.mkdirSync(work);
   const children: Deno.ChildProcess[] = [];
+  const nowhere = serveLocally(() => new Response(null, { status: 503 }));
   const baseEnv = {
     ...DENO_ENV,
     HOME: home,
     USERPROFILE: home,
     PATH: isWindows ? Deno.env.get("PATH")! : "/usr/bin:/bin",
-    // Nothing listens here, so no test can reach the real sign-in server.
-    THINKTHROUGH_AUTH_URL: "http://127.0.0.1:1",
+    // So that no test can reach the real sign-in server.
+    THINKTHROUGH_AUTH_URL: nowhere.url,
   };
 
   function spawn([command, ...args]: string[], env: Record<string, string> = {}, stdin: "null" | "piped" = "null") {
@@ -94,6 +96,8 @@ export function createSandbox() {
   return {
     home,
     work,
+    /** A server that answers nothing but 503. */
+    nowhere: nowhere.url,
     spawn,
     ledger: join(home, ".thinkthrough/ledger.sqlite"),
     cli: (args: string[], env?: Record<string, string>) => spawn([...CLI, ...args], env).done,
@@ -116,6 +120,7 @@ export function createSandbox() {
         await child[Symbol.asyncDispose]();
         clearTimeout(force);
       }));
+      await nowhere[Symbol.asyncDispose]();
       await Deno.remove(home, { recursive: true });
     },
   };

@@ -89,6 +89,19 @@ export function itemEvents({ added, events, done }: Item, output_index: number):
   ];
 }
 
+/** The events of several items. They begin in order, and after that `picks` decides whose event comes next. */
+export function interleave(items: Item[], picks: readonly number[]): Json[] {
+  const queues = items.map(itemEvents);
+  const merged: Json[] = [];
+  for (let turn = 0, announced = 0; queues.some((queue) => queue.length > 0); turn++) {
+    const ready = queues.slice(0, announced + 1).filter((queue) => queue.length > 0);
+    const queue = ready[picks[turn % picks.length] % ready.length];
+    if (queue === queues[announced]) announced++;
+    merged.push(queue.shift()!);
+  }
+  return merged;
+}
+
 export function upstreamEvents({ items, usage = USAGE, end, echo }: Script): Json[] {
   const response = { id: id("resp"), object: "response", model: "gpt-5.5-2026-04-23", output: [], ...echo };
   const status = end?.incomplete_details ? "incomplete" : "completed";

@@ -64,6 +64,12 @@ export function serveLocally(handler: Deno.ServeHandler) {
   };
 }
 
+/** An address on which this test has listened, and on which nothing listens now. */
+export function closedAddress(): string {
+  using listener = Deno.listen({ hostname: "127.0.0.1", port: 0 });
+  return `127.0.0.1:${listener.addr.port}`;
+}
+
 export const hello: Responder = () => ({ items: [text("Hello")] });
 
 /** A scripted Responses server on loopback. Like Codex, it sends streams with no Content-Type. */
@@ -106,6 +112,7 @@ export function liveReply() {
     response: new Response(body),
     cancelled: cancelled.promise,
     send: (events: Json[]) => controller.enqueue(new TextEncoder().encode(sse(events))),
+    write: (text: string) => controller.enqueue(new TextEncoder().encode(text)),
     close: () => controller.close(),
   };
 }

@@ -2,13 +2,24 @@ import { APIError } from "@anthropic-ai/sdk";
 import { assert, assertEquals, assertMatch, assertRejects, assertStringIncludes } from "@std/assert";
 import { describe, it } from "@std/testing/bdd";
 import { assertGrammar, MODES, parseEvents, startProxy, UPSTREAM_KEY } from "../support/proxy.ts";
-import { type Json, text, upstreamEvents } from "../support/script.ts";
+import { type Json, sse, text, upstreamEvents } from "../support/script.ts";
 import { assistant, say, user } from "../support/translate.ts";
-import { failure, hello, inTurn, type Responder, startRawServer, startUpstream } from "../support/upstream.ts";
+import {
+  closedAddress,
+  failure,
+  hello,
+  inTurn,
+  type Responder,
+  startRawServer,
+  startUpstream,
+} from "../support/upstream.ts";
 
 const opening = upstreamEvents({ items: [] }).slice(0, 2);
 const inside = (event: Json): Responder => () => [...opening, event];
 const page = (status: number) => () => new Response("<html><title>Just a moment</title><script>x</script>", { status });
+const NO_REASON = { type: "response.failed", response: { status: "failed", error: null } };
+const endless = (start: string, status = 200) =>
+  new Response(new ReadableStream({ start: (body) => body.enqueue(new TextEncoder().encode(start)) }), { status });
 const NO_RETRY = { "x-should-retry": "false" };
 
 /** What the upstream does, and the status, type, message and headers that the client gets. */
@@ -82,6 +93,43 @@ const CASES: [string, Responder, number, string, RegExp, Record<string, string>?
   ["a gateway's page", page(403), 403, "permission_error", /web page, "Just a moment"\. Check/],
   ["a gateway's time-out", page(504), 504, "timeout_error", /HTTP 504/],
   ["a page in a 200", page(200), 502, "api_error", /not a Responses stream/],
+  [
+    "an error beside an empty output",
+    () => Response.json({ output: [], error: { code: "rate_limit_exceeded", message: "Slow down" } }),
+    429,
+    "rate_limit_error",
+    /Slow down/,
+  ],
+  [
+    "a failure whose reason follows it",
+    () => [...opening, NO_REASON, { type: "error", code: "rate_limit_exceeded" }],
+    429,
+    "rate_limit_error",
+    /rate_limit_exceeded/,
+  ],
+  ["a failure with no reason", inside(NO_REASON), 502, "api_error", /no reason given/],
+  [
+    "a failure with no reason, on a stream that stays open",
+    () => endless(sse([NO_REASON])),
+    502,
+    "api_error",
+    /no reason given/,
+  ],
+  [
+    "a 429 whose body never ends",
+    () => endless('{"error":{"code":"insufficient_quota","message":"You', 429),
+    429,
+    "rate_limit_error",
+    /quota is spent/,
+    NO_RETRY,
+  ],
+  [
+    "an error of 3 MiB whose code comes last",
+    failure(400, { message: "x".repeat(3 * 2 ** 20), code: "context_length_exceeded" }),
+    400,
+    "invalid_request_error",
+    /^prompt is too long: x{1000}/,
+  ],
   ["a broken event", () => new Response("data: {oops\n\n"), 502, "api_error", /not a JSON object/],
   ["a malformed event", inside({ type: "response.output_text.delta", delta: 5 }), 502, "api_error", /bad "delta"/],
 ];
@@ -113,13 +161,21 @@ describe("an upstream fault", () => {
     assertEquals([received.at(-2)!.delta.text, received.at(-1)!.error.type], ["Half", "overloaded_error"]);
   });
 
+  it("with a status that HTTP does not have is a 502", async () => {
+    await using odd = startRawServer(() => "HTTP/1.1 999 Odd\r\ncontent-length: 2\r\n\r\nNo");
+    await using proxy = startProxy(hello, { upstream: { baseUrl: odd.url } });
+    for (const stream of MODES) {
+      assertEquals((await assertRejects(() => proxy.ask(stream), APIError, "HTTP 999")).status, 502);
+    }
+  });
+
   it("in the network is named", async () => {
     await using plain = startRawServer(() => "HTTP/1.1 400 Bad Request\r\n\r\n");
     await using mute = startRawServer(() => "");
     const thrown = (message: string) => () =>
       Promise.reject(new TypeError("fetch failed", { cause: new Error(message) }));
     const faults = [
-      [{ baseUrl: "http://127.0.0.1:2" }, "connection was refused"],
+      [{ baseUrl: `http://${closedAddress()}` }, "connection was refused"],
       [{ baseUrl: plain.url.replace("http", "https") }, "TLS handshake failed"],
       [{ baseUrl: mute.url }, "connection was lost"],
       [

@@ -15,7 +15,11 @@ interface Entry extends Address {
   draft: Draft;
   /** Whether `output_item.added` came for it. */
   isAnnounced: boolean;
-  /** Whether an event has named it by its own id or index since then. */
+  /** Whether it came twice. That is harmless, unless the id turns out to be one that items share. */
+  isAnnouncedTwice: boolean;
+  /** Whether another item of its type has been unfinished at the same time. */
+  hasOverlapped: boolean;
+  /** Whether an event has named it by its own id or index since it began. */
   isConfirmed: boolean;
 }
 
@@ -25,10 +29,18 @@ const same = (a: Address, b: Address, key: Key): boolean => a[key] !== undefined
 const differ = (a: Address, b: Address, key: Key): boolean =>
   a[key] !== undefined && b[key] !== undefined && a[key] !== b[key];
 
+function ambiguous(): Error {
+  return badUpstream("The upstream sent an event that could belong to several items.");
+}
+
 /** The address of a whole item. */
 export function addressOf(item: OutputItem, index?: number): Address {
   const callId = item.type === "function_call" ? item.call_id : "";
   return { type: item.type, id: item.id || undefined, callId: callId || undefined, index };
+}
+
+function isExactly(entry: Entry, { type, id, index, callId }: Address): boolean {
+  return entry.type === type && id !== undefined && entry.id === id && entry.index === index && callId === undefined;
 }
 
 /** An event that names a finished item again is late or repeated. With another index, it is a reused id. */
@@ -39,12 +51,16 @@ function isRepeat(entry: Entry, address: Address): boolean {
 
 /**
  * Whether an event can belong to an item that it does not name. It can if they have no key in common. If one key
- * differs, it can only where that key has never been of use, and the server announces its items, and so would have
- * announced a new one.
+ * differs, it can only where that key has never been of use, and no other item could be meant.
  */
 function canAdopt(entry: Entry, address: Address): boolean {
   const differences = Number(differ(entry, address, "id")) + Number(differ(entry, address, "index"));
-  return differences === 0 || (differences === 1 && entry.isAnnounced && !entry.isConfirmed);
+  return differences === 0 || (differences === 1 && entry.isAnnounced && !entry.isConfirmed && !entry.hasOverlapped);
+}
+
+/** 0 for an item with only deltas, 1 with a final value for a part, and 2 with one for the whole. */
+function progress({ draft }: Entry): number {
+  return Number(draft.hasFinalValue) + Number(draft.final !== undefined);
 }
 
 /** The output items of one reply, and the one rule that tells which of them an event belongs to. */
@@ -57,11 +73,14 @@ export class Drafts {
    * The item of an event: the unfinished one that it names by id, else by index, else the only one that it can belong
    * to, else a new one. Throws if that leaves more than one.
    */
-  find(address: Address): Draft {
-    const last = this.#entries.at(-1);
-    // Nearly every event is for the newest item, and names it by both keys.
-    const isForLast = last && same(last, address, "id") && same(last, address, "index") && !last.draft.final;
-    const possible = isForLast && last.type === address.type && !address.callId ? [last] : this.#possible(address);
+  find(given: Address): Draft {
+    const newest = this.#entries.at(-1);
+    // Nearly every event is a delta for the newest item.
+    if (newest?.isConfirmed && !newest.draft.final && isExactly(newest, given)) return newest.draft;
+
+    const possible = this.#possible(given);
+    const isIdShared = possible.filter((entry) => same(entry, given, "id")).length > 1;
+    const address = isIdShared ? { ...given, id: undefined } : given;
     const open = possible.filter(({ draft }) => !draft.final);
 
     const byId = open.filter((entry) => same(entry, address, "id") || same(entry, address, "callId"));
@@ -70,11 +89,11 @@ export class Drafts {
     const byIndex = (byId.length > 0 ? byId : open).filter((entry) => same(entry, address, "index"));
     const named = byIndex.length > 0 ? byIndex : byId;
     const candidates = named.length > 0 ? named : open.filter((entry) => canAdopt(entry, address));
-    if (candidates.length > 1) throw badUpstream("The upstream sent an event that could belong to several items.");
+    if (candidates.length > 1) throw ambiguous();
 
     // A server that announces its items would have announced a new one at the index of a finished one.
     const entry = candidates[0] ?? possible.findLast((entry) => entry.isAnnounced && same(entry, address, "index")) ??
-      this.#add(address);
+      this.#add(given);
     entry.isConfirmed ||= named.length > 0;
     return entry.draft;
   }
@@ -85,6 +104,7 @@ export class Drafts {
       if (entry.draft.final || differ(entry, address, "id") || differ(entry, address, "index")) return false;
       return same(entry, address, "id") || (!entry.isAnnounced && same(entry, address, "index"));
     }) ?? this.#add(address);
+    entry.isAnnouncedTwice = entry.isAnnounced;
     entry.isAnnounced = true;
     return entry.draft;
   }
@@ -93,7 +113,8 @@ export class Drafts {
    * Takes the items that the terminal event lists. Their position there is no index, as a server may list only some.
    * So those with a known id go to that item, and the others pair up in order with the remaining ones of their type.
    */
-  finishAll(output: OutputItem[]): void {
+  finishAll(output: OutputItem[], isCut: boolean): void {
+    this.#checkForSplitItems(isCut);
     const unclaimed = new Set(this.#entries);
     const claim = (matches: (entry: Entry) => boolean): Entry | undefined => {
       const entry = unclaimed.values().find(matches);
@@ -107,17 +128,21 @@ export class Drafts {
       const entry = named[n] ?? claim(({ type }) => type === item.type) ?? this.#add(addresses[n]);
       if (named[n] || !entry.draft.final) entry.draft.finish(item);
     });
+    this.#checkForSplitItems(isCut);
   }
 
   /**
-   * Throws if deltas have found no final value, while a final value of their type has found no announced item.
-   * The two are then most likely one item under two addresses, which the client would get twice.
+   * Throws if an item has got less far than another of its type, unless both were announced. The two are then most
+   * likely one item under two addresses, which the client would get twice. The last item of a cut reply is excused.
    */
-  checkForStrayDeltas(): void {
-    const unannounced = this.#entries.filter(({ draft, isAnnounced }) => draft.hasFinalValue && !isAnnounced);
-    const types = new Set(unannounced.map(({ type }) => type));
-    if (this.all.some((draft) => draft.text && !draft.hasFinalValue && types.has(draft.type))) {
-      throw badUpstream("The upstream sent deltas that belong to none of its finished items.");
+  #checkForSplitItems(isCut: boolean): void {
+    for (const entry of isCut ? this.#entries.slice(0, -1) : this.#entries) {
+      const isAhead = (other: Entry): boolean => other.type === entry.type && progress(other) > progress(entry);
+      if (
+        !entry.draft.final && this.#entries.some((other) => isAhead(other) && !(other.isAnnounced && entry.isAnnounced))
+      ) {
+        throw badUpstream("The upstream sent events that belong to none of its finished items.");
+      }
     }
   }
 
@@ -128,7 +153,13 @@ export class Drafts {
 
   #add({ type, id, callId, index }: Address): Entry {
     if (this.all.length === LIMITS.replyItems) throw badUpstream("The upstream sent over 10,000 items in one reply.");
-    const entry = { type, id, callId, index, draft: new Draft(type), isAnnounced: false, isConfirmed: false };
+    if (this.#entries.some((other) => other.isAnnouncedTwice && other.id === id)) throw ambiguous();
+    const open = this.#entries.filter((other) => other.type === type && !other.draft.final);
+    // Deltas cannot come before an earlier item has begun, so they were most likely this one's.
+    if (open.some((other) => !other.isAnnounced && other.index! > index!)) throw ambiguous();
+    for (const other of open) other.hasOverlapped = true;
+    const state = { isAnnounced: false, isAnnouncedTwice: false, isConfirmed: false, hasOverlapped: open.length > 0 };
+    const entry = { type, id, callId, index, draft: new Draft(type), ...state };
     this.#entries.push(entry);
     this.all.push(entry.draft);
     return entry;

@@ -190,9 +190,8 @@ export class Translator {
 
     const output = response.output.flatMap((item) => readItem(item) ?? []);
     output.forEach((item) => this.#noteFinished(item));
-    this.#drafts.finishAll(output);
+    this.#drafts.finishAll(output, response.status === "incomplete");
     const cut = reasonForCut(response, this.#drafts.all, this.context.maxOutputTokens);
-    if (!cut) this.#drafts.checkForStrayDeltas();
     this.#start();
     this.#writer.write(cut ? "cut" : "whole");
 

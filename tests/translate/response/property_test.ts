@@ -4,7 +4,7 @@ import { describe, it } from "@std/testing/bdd";
 import * as fc from "fast-check";
 import { createHandler } from "../../../mod.ts";
 import { ASK, assertGrammar, parseEvents, THINK } from "../../support/proxy.ts";
-import { call, type Item, itemEvents, type Json, reasoning, text, upstreamEvents } from "../../support/script.ts";
+import { call, interleave, type Item, type Json, reasoning, text, upstreamEvents } from "../../support/script.ts";
 
 const words = fc.string({ unit: fc.constantFrom(...'ab \n\r"\\é語🙂\u2028'), minLength: 1, maxLength: 20 });
 
@@ -21,17 +21,10 @@ function thin({ added, events, done }: Item, keep: number): Item {
   return { added, events: keep % 3 === 0 ? events : events.slice(0, keep), done };
 }
 
-/** Items are announced in order. After that, `picks` decides whose event comes next. */
-function interleave(items: Item[], picks: number[]): Json[] {
-  const queues = items.map(itemEvents);
-  const merged: Json[] = [];
-  for (let turn = 0, announced = 0; queues.some((queue) => queue.length > 0); turn++) {
-    const ready = queues.slice(0, announced + 1).filter((queue) => queue.length > 0);
-    const queue = ready[picks[turn % picks.length] % ready.length];
-    if (queue === queues[announced]) announced++;
-    merged.push({ ...queue.shift(), item_id: `changes_${turn}` });
-  }
+/** A whole stream whose item ids change from event to event. */
+function interleaved(items: Item[], picks: number[]): Json[] {
   const frame = upstreamEvents({ items: [] });
+  const merged = interleave(items, picks).map((event, n) => ({ ...event, item_id: `changes_${n}` }));
   return [...frame.slice(0, -1), ...merged, frame.at(-1)!];
 }
 
@@ -88,7 +81,7 @@ describe("for generated streams", () => {
     const property = fc.asyncProperty(fc.array(item, { maxLength: 5 }), picks, framing, sizes, async (...given) => {
       const [made, picks, style, sizes] = given;
       const items = made.map(({ item }, n) => thin(item, picks[n % picks.length]));
-      const { events } = await bothModes(proxyFor(frame(interleave(items, picks), style), sizes), THINK);
+      const { events } = await bothModes(proxyFor(frame(interleaved(items, picks), style), sizes), THINK);
       const contents = made.map((_, n) =>
         events.filter(({ index, delta }) => index === n && delta)
           .map(({ delta }) => delta.text ?? delta.thinking ?? delta.partial_json ?? "").join("")
