@@ -27,3 +27,5 @@ export type { Quota, QuotaWindow } from "./src/transport/quota.ts";
 export type * from "./src/protocol/messages/reply.ts";
 export type * from "./src/translate/reply_context.ts";
 export type * from "./src/protocol/responses/request.ts";
+export type { Original, SettingsChange, SignatureNotes } from "./src/translate/signature_notes.ts";
+export type { TurnFacts } from "./src/backends/backend.ts";

@@ -21,9 +21,10 @@ function claims(jwt: string): JsonObject {
   return isObject(payload) ? payload : {};
 }
 
-function accountIn(idToken: string): string | undefined {
+function accountIn(idToken: string): { id: string | undefined; isFedramp: boolean } {
   const auth = claims(idToken)["https://api.openai.com/auth"];
-  return isObject(auth) && typeof auth.chatgpt_account_id === "string" ? auth.chatgpt_account_id : undefined;
+  const { chatgpt_account_id: id, chatgpt_account_is_fedramp } = isObject(auth) ? auth : {};
+  return { id: typeof id === "string" ? id : undefined, isFedramp: chatgpt_account_is_fedramp === true };
 }
 
 /** The Codex CLI's own login, in its `auth.json`. */
@@ -40,10 +41,12 @@ export function codexLogin(codexHome: string, authUrl: string): Login {
       }
       if (!success) return `${path} holds no login. (One that the Codex CLI keeps in the keyring cannot be read.)`;
       const { exp } = claims(output.access_token);
+      const account = accountIn(output.id_token);
       return {
         accessToken: output.access_token,
         refreshToken: output.refresh_token,
-        accountId: output.account_id ?? accountIn(output.id_token),
+        accountId: output.account_id ?? account.id,
+        isFedramp: account.isFedramp,
         expiresAt: typeof exp === "number" ? exp : undefined,
       };
     },

@@ -7,6 +7,7 @@ export interface Tokens {
   accessToken: string;
   refreshToken: string;
   accountId?: string;
+  isFedramp?: boolean;
   /** In seconds since the epoch. */
   expiresAt?: number;
 }

@@ -109,6 +109,6 @@ export function loginCredentials(login: Login): CredentialsProvider {
       const isUsable = tokens.accessToken !== stale.accessToken || (!isRejected && !expiresWithin(tokens, 0));
       if (failure && !isUsable) throw failure;
     }
-    return { token: tokens.accessToken, accountId: tokens.accountId };
+    return { token: tokens.accessToken, accountId: tokens.accountId, isFedramp: tokens.isFedramp };
   };
 }

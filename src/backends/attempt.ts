@@ -3,7 +3,9 @@ import { LIMITS } from "../protocol/limits.ts";
 import type { MessagesEvent } from "../protocol/messages/reply.ts";
 import type { ProxyError } from "../protocol/proxy_error.ts";
 import type { ResponsesEvent } from "../protocol/responses/events.ts";
-import type { Translation } from "../translate/request/to_responses_request.ts";
+import type { TranslatedTurn } from "../translate/request/to_responses_request.ts";
+import { countDroppedReasoning } from "../translate/response/dropped_reasoning.ts";
+import { isTurnState, type SignatureNotes } from "../translate/signature_notes.ts";
 import { Translator } from "../translate/response/translator.ts";
 import { toTokenCounts } from "../translate/usage.ts";
 import { explainError, fromNetworkError } from "../transport/errors.ts";
@@ -18,15 +20,30 @@ import type { Outcome, Reply } from "./backend.ts";
 /** How long the upstream gets after its terminal event: to give the reason for a failure, or to end its body. */
 const LINGER_MS = 1000;
 
+/** What an attempt sends. */
+export interface AttemptPlan {
+  translated: TranslatedTurn;
+  /** Whether the client is streaming. */
+  isLive: boolean;
+  turnState?: string;
+  /** How many reasoning items were left out because the upstream could not read them. */
+  unreadable: number;
+}
+
 /** A reply, with its error if it failed before any output. Only such a request may be tried again. */
 export interface AttemptedReply extends Reply {
   refusal?: ProxyError;
+  /** The turn state that was sent or, if none was, the one that came. */
+  turnState?: string;
 }
 
 /** One try at a reply. It sends the request, and translates the upstream's events no faster than they are taken. */
 export class Attempt implements AsyncIterable<MessagesEvent[]> {
   #outcome = Promise.withResolvers<Outcome>();
-  #asked: Pick<Outcome, "conversationId" | "model" | "effort">;
+  #asked: Pick<Outcome, "conversationId" | "model" | "effort" | "droppedReasoning">;
+  #turnState: string | undefined;
+  /** The notes that are to carry the turn state, if no earlier signature does. */
+  #notes: SignatureNotes | undefined;
   #translator: Translator;
   #watchdog: Watchdog;
   #reader!: ReadableStreamDefaultReader<ResponsesEvent[]>;
@@ -37,27 +54,28 @@ export class Attempt implements AsyncIterable<MessagesEvent[]> {
   #quota: Quota | undefined;
   #firstTokenAt: number | undefined;
 
-  private constructor(private upstream: Upstream, translation: Translation, isLive: boolean, signal: AbortSignal) {
-    const { body, reply, conversationId } = translation;
-    this.#asked = { conversationId, model: body.model, effort: body.reasoning?.effort ?? null };
-    this.#translator = new Translator(reply, isLive);
+  private constructor(private upstream: Upstream, plan: AttemptPlan, signal: AbortSignal) {
+    const { body, reply, conversationId, effort, userTurn } = plan.translated;
+    const droppedReasoning: Outcome["droppedReasoning"] = plan.unreadable ? { unreadable: plan.unreadable } : {};
+    this.#asked = { conversationId, model: body.model, effort: effort ?? null, droppedReasoning };
+    this.#turnState = plan.turnState;
+    this.#notes = userTurn?.state === undefined ? reply.notes : undefined;
+    this.#translator = new Translator(reply, plan.isLive);
     this.#watchdog = new Watchdog(upstream.origin, upstream.idleTimeoutMs, signal);
   }
 
-  /** Resolves at the first output or failure, and never rejects. `isLive` says whether the client is streaming. */
-  static async start(
-    transport: Transport,
-    translation: Translation,
-    isLive: boolean,
-    signal: AbortSignal,
-  ): Promise<AttemptedReply> {
-    const attempt = new Attempt(transport.upstream, translation, isLive, signal);
-    const first = await attempt.#open(transport.send(translation.body, attempt.#watchdog.signal));
+  /** Resolves at the first output or failure, and never rejects. */
+  static async start(transport: Transport, plan: AttemptPlan, signal: AbortSignal): Promise<AttemptedReply> {
+    const attempt = new Attempt(transport.upstream, plan, signal);
+    const first = await attempt.#open(
+      transport.send({ body: plan.translated.body, turnState: plan.turnState }, attempt.#watchdog.signal),
+    );
     attempt.#waiting = first;
     return {
       headers: toQuotaHeaders(attempt.#quota),
       events: attempt,
       outcome: attempt.#outcome.promise,
+      turnState: attempt.#turnState,
       refusal: first[0].type === "error" ? first[0].error : undefined,
     };
   }
@@ -75,7 +93,9 @@ export class Attempt implements AsyncIterable<MessagesEvent[]> {
 
   async #open(sending: Promise<UpstreamReply>): Promise<MessagesEvent[]> {
     try {
-      const { headers, events, redact } = await sending;
+      const { headers, turnState, events, redact } = await sending;
+      if (turnState && isTurnState(turnState)) this.#turnState ??= turnState;
+      if (this.#notes) this.#notes.turnState = this.#turnState;
       this.#reader = events.getReader();
       this.#redact = redact;
       this.#quota = quotaOfHeaders(headers);
@@ -140,6 +160,7 @@ export class Attempt implements AsyncIterable<MessagesEvent[]> {
     this.#outcome.resolve({
       ...this.#asked,
       ...answered && { model: answered },
+      droppedReasoning: { ...this.#asked.droppedReasoning, ...countDroppedReasoning(response) },
       route: this.upstream.name,
       error: lastBatch.find((event) => event.type === "error")?.error,
       firstTokenAt: this.#firstTokenAt,

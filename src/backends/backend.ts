@@ -30,6 +30,11 @@ export interface TurnFacts {
   usage: TokenCounts;
   /** Hosted searches made. */
   webSearches: number | null;
+  /**
+   * How many reasoning items of earlier replies did not reach the model, by reason. The reasons are the upstream's,
+   * such as `prefix_mismatch`, and `unreadable` for those that were left out after it had refused one.
+   */
+  droppedReasoning: Record<string, number>;
   /** The plan's quota, if the upstream reported it. */
   quota: Quota | null;
 }

@@ -1,47 +1,88 @@
 import { Catalogue, type ChosenModels } from "../models/catalogue.ts";
+import type { Model } from "../models/families.ts";
 import type { MessagesRequest } from "../protocol/messages/request.ts";
-import { BAD_REASONING } from "../protocol/responses/errors.ts";
-import { withoutReasoning } from "../translate/request/history.ts";
-import { translate } from "../translate/request/to_responses_request.ts";
+import { translate, type TranslatedTurn } from "../translate/request/to_responses_request.ts";
 import { HttpTransport } from "../transport/http.ts";
 import { callJson } from "../transport/json_call.ts";
 import type { Transport } from "../transport/transport.ts";
 import { resolveUpstream, type UpstreamOptions } from "../transport/upstream.ts";
 import { abortable } from "../util/abortable.ts";
+import { RecentMap } from "../util/recent_map.ts";
 import { Attempt } from "./attempt.ts";
 import type { Backend, Reply, Turn } from "./backend.ts";
+import { combineMends, findMend, type Mend } from "./mends.ts";
 import { TokenCounter } from "./token_counter.ts";
 
 const CATALOGUE_TIMEOUT_MS = 5000;
+const MOST_ATTEMPTS = 4;
+const REMEMBERED = 1000;
 
-/** Answers turns from a Responses upstream. */
+/** The reasoning that a request replays: how many items, and a key that tells them from those of other requests. */
+function reasoningIn({ body, conversationId }: TranslatedTurn): { count: number; key: string } {
+  const items = body.input.filter((item) => item.type === "reasoning");
+  return { count: items.length, key: `${conversationId} ${items.at(-1)?.encrypted_content.slice(-64)}` };
+}
+
+/** Answers turns from a Responses upstream, and mends the requests that it refuses. */
 export class ResponsesBackend implements Backend {
   readonly catalogue: Catalogue;
   #transport: Transport;
   #counter: TokenCounter;
+  // These three only save time. The last two serve clients that take no thinking blocks, and so no signatures.
+  #mendsByModel = new RecentMap<Mend>(REMEMBERED);
+  #unreadableReasoning = new RecentMap<true>(REMEMBERED);
+  #turnStates = new RecentMap<string>(REMEMBERED);
 
   constructor(options: UpstreamOptions, chosen: ChosenModels) {
     const upstream = resolveUpstream(options);
-    const listCall = { path: upstream.route.modelsPath, timeoutMs: CATALOGUE_TIMEOUT_MS };
-    this.catalogue = new Catalogue(upstream.route, () => callJson(upstream, listCall), chosen);
+    const { isAtOpenAi, route: { isPlan, modelsPath } } = upstream;
+    const fetchList = (): Promise<unknown> => callJson(upstream, { path: modelsPath, timeoutMs: CATALOGUE_TIMEOUT_MS });
+    this.catalogue = new Catalogue({ describesModels: isPlan, isAtOpenAi, fetchList }, chosen);
     this.#transport = new HttpTransport(upstream);
     this.#counter = new TokenCounter(upstream);
   }
 
-  async reply({ id, request, sessionId }: Turn, signal: AbortSignal): Promise<Reply> {
-    const model = await abortable(this.catalogue.resolve(request.model), signal);
-    const translation = translate(request, model, this.#transport.upstream.route, sessionId);
-    translation.reply.id = id;
-    const reply = await Attempt.start(this.#transport, translation, request.stream === true, signal);
-    if (reply.refusal?.code !== BAD_REASONING) return reply;
-    const input = withoutReasoning(translation.body.input);
-    if (input.length === translation.body.input.length) return reply;
-    const mended = { ...translation, body: { ...translation.body, input } };
-    return Attempt.start(this.#transport, mended, request.stream === true, signal);
+  async reply(turn: Turn, signal: AbortSignal): Promise<Reply> {
+    const model = await abortable(this.catalogue.resolve(turn.request.model), signal);
+    let mend = this.#mendsByModel.get(model.slug) ?? {};
+    let translated = this.#translate(turn, model, mend);
+    const reasoning = reasoningIn(translated);
+    if (this.#unreadableReasoning.get(reasoning.key)) {
+      translated = this.#translate(turn, model, mend = { ...mend, skipsReasoning: true });
+    }
+    const { userTurn } = translated;
+    const turnState = userTurn && (userTurn.state ?? this.#turnStates.get(userTurn.key));
+
+    for (let attempts = 1;; attempts++) {
+      const unreadable = mend.skipsReasoning ? reasoning.count : 0;
+      const plan = { translated, isLive: turn.request.stream === true, turnState, unreadable };
+      const reply = await Attempt.start(this.#transport, plan, signal);
+      if (!reply.refusal) {
+        if (userTurn && reply.turnState) this.#turnStates.set(userTurn.key, reply.turnState);
+        if (attempts > 1) this.#remember(mend, model, reasoning.key);
+        return reply;
+      }
+      const next = attempts < MOST_ATTEMPTS && findMend(reply.refusal, translated.body);
+      if (!next) return reply;
+      translated = this.#translate(turn, model, mend = combineMends(mend, next));
+    }
   }
 
   async countTokens(request: MessagesRequest, signal: AbortSignal): Promise<number> {
     const model = await abortable(this.catalogue.resolve(request.model), signal);
-    return await this.#counter.count(translate(request, model, this.#transport.upstream.route).body, signal);
+    const { body } = this.#translate({ id: "", request }, model, this.#mendsByModel.get(model.slug) ?? {});
+    return await this.#counter.count(body, signal);
+  }
+
+  #translate(turn: Turn, model: Model, { skipsReasoning, lacks = [], efforts = model.efforts }: Mend): TranslatedTurn {
+    const features = model.features.filter((feature) => !lacks.includes(feature));
+    const { route } = this.#transport.upstream;
+    return translate(turn, { model: { ...model, efforts, features }, route, skipsReasoning });
+  }
+
+  /** Only a mend that has worked is known to have been the cause. */
+  #remember({ skipsReasoning, ...forModel }: Mend, model: Model, reasoningKey: string): void {
+    this.#mendsByModel.set(model.slug, forModel);
+    if (skipsReasoning) this.#unreadableReasoning.set(reasoningKey, true);
   }
 }

@@ -1,9 +1,9 @@
 import * as v from "valibot";
-import { type Model, modelByName } from "./families.ts";
+import { type Feature, type Model, modelByName } from "./families.ts";
 import { badUpstream } from "../protocol/proxy_error.ts";
 import { maybeNumber } from "../protocol/responses/lenient.ts";
+import { within } from "../util/abortable.ts";
 import { EFFORTS } from "../protocol/responses/request.ts";
-import type { Route } from "./routes.ts";
 
 /** A model that the upstream offers. */
 export interface ListedModel extends Model {
@@ -21,10 +21,15 @@ export interface ChosenModels {
 }
 
 /** For when the upstream lists nothing. On the `api` route, whose list has no order, the defaults come from here. */
-const BUNDLED = ["gpt-5.5", "gpt-6-sol", "gpt-6-astra", "gpt-5.6-sol", "gpt-5.6-terra", "gpt-6-luna", "gpt-5.6-luna"];
+const BUNDLED = [
+  ...["gpt-6.2-sol", "gpt-6.3-astra", "gpt-6.2-astra", "gpt-6.1-sol", "gpt-6.1-terra", "gpt-6-sol", "gpt-6-astra"],
+  ...["gpt-6-luna", "gpt-5.6-sol", "gpt-5.6-terra", "gpt-5.6-luna", "gpt-5.5"],
+];
 
 const KEEP_MS = 30 * 60_000;
 const RETRY_MS = 30_000;
+/** How long a request that could do without the list waits for it. */
+const PATIENCE_MS = 2000;
 
 const NOT_FOR_CHAT = /embed|whisper|tts|dall-e|sora|image|audio|realtime|transcribe|moderation|davinci|babbage/;
 const SMALL = /luna|-mini|-nano/;
@@ -38,24 +43,32 @@ const LIST = v.union([
       visibility: v.nullish(v.string(), "list"),
       priority: maybeNumber,
       context_window: maybeNumber,
+      supports_reasoning_effort_updates: v.fallback(v.optional(v.boolean()), undefined),
+      supports_search_tool: v.fallback(v.optional(v.boolean()), undefined),
       supported_reasoning_levels: v.nullish(v.array(v.union([v.string(), v.object({ effort: v.string() })]))),
     })),
   }),
   v.object({ data: v.array(v.object({ id: v.string(), created: maybeNumber })) }),
 ]);
 
+/** What the list says of a feature wins over what the model's name suggests. */
+function withStated(guessed: readonly Feature[], stated: Partial<Record<Feature, boolean>>): Feature[] {
+  const all = new Set([...guessed, ...Object.keys(stated) as Feature[]]);
+  return [...all].filter((feature) => stated[feature] ?? guessed.includes(feature));
+}
+
 /** Reads the upstream's list of models, and puts the one to prefer first. */
-function readModels(list: unknown): ListedModel[] {
+function readModels(list: unknown, byName: (slug: string) => Model): ListedModel[] {
   const { success, output } = v.safeParse(LIST, list);
   if (!success) throw badUpstream("The upstream's list of models is in no known form.");
   if ("data" in output) {
     const rank = ({ id }: { id: string }): number => BUNDLED.includes(id) ? BUNDLED.indexOf(id) : BUNDLED.length;
     return output.data
       .sort((a, b) => rank(a) - rank(b) || (b.created ?? 0) - (a.created ?? 0))
-      .map(({ id, created }) => ({ ...modelByName(id), created, hidden: NOT_FOR_CHAT.test(id) }));
+      .map(({ id, created }) => ({ ...byName(id), created, hidden: NOT_FOR_CHAT.test(id) }));
   }
   return output.models.sort((a, b) => (a.priority ?? 0) - (b.priority ?? 0)).map((entry) => {
-    const guess = modelByName(entry.slug);
+    const guess = byName(entry.slug);
     const levels = entry.supported_reasoning_levels?.map((level) => typeof level === "string" ? level : level.effort);
     return {
       slug: entry.slug,
@@ -63,8 +76,20 @@ function readModels(list: unknown): ListedModel[] {
       hidden: entry.visibility !== "list",
       contextWindow: entry.context_window ?? guess.contextWindow,
       efforts: levels ? EFFORTS.filter((effort) => levels.includes(effort)) : guess.efforts,
+      features: withStated(guess.features, {
+        configuration_update: entry.supports_reasoning_effort_updates,
+        tool_search: entry.supports_search_tool,
+      }),
     };
   });
+}
+
+/** Where a catalogue gets its list. */
+export interface ModelSource {
+  /** Whether the list says what each model takes. */
+  describesModels: boolean;
+  isAtOpenAi: boolean;
+  fetchList(): Promise<unknown>;
 }
 
 /** The upstream's models, cached, and the rules by which a client's model name becomes one of them. */
@@ -72,64 +97,76 @@ export class Catalogue {
   /** Why the last load failed, if it did. */
   failure: Error | undefined;
   #listed: ListedModel[] = [];
-  #firstLoad: Promise<void> | undefined;
+  /** While there is no list: the load that is under way, and the same for as long as patience lasts. */
+  #loading: { whole: Promise<unknown>; brief: Promise<unknown> } | undefined;
   #staleAt = 0;
-  #chosen: ChosenModels;
 
-  constructor(private route: Route, private fetchList: () => Promise<unknown>, chosen: ChosenModels) {
-    this.#chosen = chosen;
-  }
+  constructor(private source: ModelSource, private chosen: ChosenModels) {}
 
   /** Whether the upstream has listed a model to show. If not, the bundled ones stand in. */
   get isListed(): boolean {
     return this.#listed.some(({ hidden }) => !hidden);
   }
 
-  /** The models to show. Waits for the upstream only the first time. */
+  /** The models to show. Waits for the upstream only while there is no list, and only briefly after a failure. */
   async list(): Promise<ListedModel[]> {
-    await this.#refresh();
-    return this.isListed ? this.#listed.filter(({ hidden }) => !hidden) : BUNDLED.map(modelByName);
+    this.#refresh();
+    await (this.failure ? this.#loading?.brief : this.#loading?.whole);
+    return this.isListed ? this.#listed.filter(({ hidden }) => !hidden) : BUNDLED.map(this.#byName);
   }
 
   /** The model for Claude's Opus and Sonnet names. */
   async main(): Promise<Model> {
-    if (this.#chosen.model) return this.#named(this.#chosen.model);
+    if (this.chosen.model) return await this.#named(this.chosen.model);
     const models = await this.list();
     return models.find(({ slug }) => !SMALL.test(slug)) ?? models[0];
   }
 
   /** The model for Claude's Haiku names. A server that lists nothing is not assumed to have a bundled one. */
   async small(): Promise<Model> {
-    if (this.#chosen.smallModel) return this.#named(this.#chosen.smallModel);
+    if (this.chosen.smallModel) return await this.#named(this.chosen.smallModel);
     const small = (await this.list()).find(({ slug }) => SMALL.test(slug));
-    return small && (this.isListed || !this.#chosen.model) ? small : this.main();
+    return small && (this.isListed || !this.chosen.model) ? small : await this.main();
   }
 
-  /** Any name but Claude's passes through at once. `claude-<slug>` stands for `<slug>`. */
-  async resolve(name: string): Promise<Model> {
+  /** Any name but Claude's passes through. `claude-<slug>` stands for `<slug>`. */
+  resolve(name: string): Model | Promise<Model> {
     if (!name.startsWith("claude-")) return this.#named(name);
-    if (CLAUDE_FAMILY.test(name)) return name.includes("haiku") ? await this.small() : await this.main();
-    const slug = name.slice("claude-".length);
-    const isAlias = modelByName(slug).efforts || (await this.list()).some((model) => model.slug === slug);
-    return isAlias ? this.#named(slug) : await this.main();
+    if (CLAUDE_FAMILY.test(name)) return name.includes("haiku") ? this.small() : this.main();
+    return this.#aliased(name.slice("claude-".length));
   }
 
-  #named(slug: string): Model {
-    if (this.route.describesModels) this.#refresh();
-    return this.#listed.find((model) => model.slug === slug) ?? modelByName(slug);
+  async #aliased(slug: string): Promise<Model> {
+    const isAlias = this.#byName(slug).efforts || (await this.list()).some((model) => model.slug === slug);
+    return await (isAlias ? this.#named(slug) : this.main());
   }
+
+  /** A list that says what a model takes is worth a short wait, or the first request would differ from the next. */
+  #named(slug: string): Model | Promise<Model> {
+    const lookUp = (): Model => this.#listed.find((model) => model.slug === slug) ?? this.#byName(slug);
+    if (!this.source.describesModels) return lookUp();
+    this.#refresh();
+    return this.#loading?.brief.then(lookUp) ?? lookUp();
+  }
+
+  #byName = (slug: string): Model => modelByName(slug, this.source.isAtOpenAi);
 
   /** Starts a load if one is due. A failure keeps the last list; the request itself will meet the cause. */
-  #refresh(): Promise<void> | undefined {
-    if (Date.now() >= this.#staleAt) {
-      this.#staleAt = Date.now() + RETRY_MS;
-      const load = this.fetchList().then(readModels).then((models) => {
-        this.failure = undefined;
-        this.#listed = models;
-        this.#staleAt = Date.now() + KEEP_MS;
-      }, (error) => void (this.failure = error));
-      this.#firstLoad ??= load;
+  #refresh(): void {
+    if (Date.now() < this.#staleAt) return;
+    this.#staleAt = Date.now() + RETRY_MS;
+    const whole = this.#load();
+    if (!this.isListed) this.#loading = { whole, brief: within(PATIENCE_MS, whole) };
+  }
+
+  async #load(): Promise<void> {
+    try {
+      this.#listed = readModels(await this.source.fetchList(), this.#byName);
+      this.#staleAt = Date.now() + KEEP_MS;
+      this.failure = undefined;
+    } catch (error) {
+      this.failure = error as Error;
     }
-    return this.#firstLoad;
+    this.#loading = undefined;
   }
 }

@@ -8,6 +8,7 @@ export const LIMITS = {
   blanksInJsonString: 65_536,
   nesting: 128,
   containers: 1_000_000,
+  signatureNotesBytes: 8 * 2 ** 20,
   stopSequences: 64,
   stopSequenceLength: 256,
   modelNameLength: 256,

@@ -6,6 +6,8 @@ export interface ProxyErrorOptions {
   code?: string;
   /** Headers for the reply, such as `retry-after`. */
   headers?: Record<string, string>;
+  /** The field of the upstream's request that the upstream found fault with. */
+  param?: string;
   /** The error behind this one. It never reaches a client. */
   cause?: unknown;
 }
@@ -48,15 +50,18 @@ export class ProxyError extends Error {
   readonly code: string;
   /** Headers for the reply. */
   readonly headers: Record<string, string>;
+  /** The field of the upstream's request that the upstream found fault with, if it said. */
+  readonly param: string | undefined;
 
   /** Makes an error whose type follows from its status. */
-  constructor(status: number, message: string, { code, headers = {}, cause }: ProxyErrorOptions = {}) {
+  constructor(status: number, message: string, { code, headers = {}, param, cause }: ProxyErrorOptions = {}) {
     super(message, { cause });
     this.name = "ProxyError";
     this.status = status;
     this.type = ERROR_TYPES[status] ?? (status < 500 ? "invalid_request_error" : "api_error");
     this.code = code ?? this.type;
     this.headers = headers;
+    this.param = param;
   }
 
   /** The error as Anthropic's API writes it. */

@@ -57,11 +57,19 @@ function contentOf(item: InputItem): string | InputPart[] {
       return item.output;
     case "reasoning":
       return item.summary.map(({ text }) => text).join("");
+    case "additional_tools":
+    case "tool_search_output":
+    case "configuration_update":
+      return JSON.stringify(item.tools) ?? "";
+    case "tool_search_call":
+      return JSON.stringify(item.arguments);
+    case "web_search_call":
+      return JSON.stringify(item.action);
   }
 }
 
 /** An estimate of a request's input tokens, for upstreams that do not count. */
-export async function estimateTokens({ instructions, input, tools, text }: ResponsesRequest): Promise<number> {
+export async function estimateTokens({ instructions = "", input, tools, text }: ResponsesRequest): Promise<number> {
   let total = textTokens(instructions) + textTokens(JSON.stringify(tools) ?? "") +
     textTokens(JSON.stringify(text) ?? "");
   for (const content of input.map(contentOf)) {

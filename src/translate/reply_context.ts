@@ -1,3 +1,5 @@
+import type { SignatureNotes } from "./signature_notes.ts";
+
 /** How much of the reasoning a client gets: no thinking blocks, blocks with only a signature, or their text too. */
 export type ThinkingDisplay = "none" | "signature" | "text";
 
@@ -19,4 +21,10 @@ export interface ReplyContext {
   isJson?: boolean;
   /** The cap that the upstream was given. A reply of exactly that length was cut. */
   maxOutputTokens?: number;
+  /** What the reply's first thinking signature carries to later requests. */
+  notes?: SignatureNotes;
+  /** Whether a reply that does not begin with reasoning gets an empty thinking block to carry those notes. */
+  needsNotes?: boolean;
+  /** Whether the model's reasoning is lost unless the earlier items of its reply are replayed exactly. */
+  bindsReasoning?: boolean;
 }

@@ -1,7 +1,11 @@
-// Reasoning travels in the thinking block's signature, as `tt1.<item id>.<encrypted content>`.
-// Users keep signatures in their transcripts, so every later release must read this form.
+// Reasoning travels in the thinking block's signature, as `tt1.<item id>.<encrypted content>`. A signature that also
+// holds notes is `tt2.<notes>.<item id>.<encrypted content>`, where the notes are JSON, in zstd, in base64url.
+// Users keep signatures in their transcripts, so every later release must read both forms.
 
-const PREFIX = "tt1.";
+import process from "node:process";
+import { LIMITS } from "../protocol/limits.ts";
+import { holdsAtMost, tryParseJson } from "../util/json.ts";
+import { areNotes, type SignatureNotes } from "./signature_notes.ts";
 
 /** What the upstream needs to take up its reasoning again. */
 export interface SealedReasoning {
@@ -9,14 +13,57 @@ export interface SealedReasoning {
   encrypted_content: string;
 }
 
-export function toSignature(id: string | null | undefined, encrypted: string | null | undefined): string {
-  return `${PREFIX}${id && !id.includes(".") ? id : ""}.${encrypted ?? ""}`;
+/** What a signature of ours holds. Servers that encrypt nothing leave it without reasoning. */
+export interface Signature {
+  reasoning?: SealedReasoning;
+  notes: SignatureNotes;
 }
 
-/** The reasoning in a signature of ours. Anthropic's signatures, and ours that hold nothing, give `undefined`. */
-export function fromSignature(signature: string): SealedReasoning | undefined {
-  if (!signature.startsWith(PREFIX)) return undefined;
-  const dot = signature.indexOf(".", PREFIX.length);
-  if (dot === -1 || dot === signature.length - 1) return undefined;
-  return { id: signature.slice(PREFIX.length, dot) || undefined, encrypted_content: signature.slice(dot + 1) };
+const FORM = /^tt(?:1|2\.([^.]*))\.([^.]*)\./;
+
+/** It takes some 25 ms to load, so start-up does not wait for it. */
+function zlib(): typeof import("node:zlib") {
+  return process.getBuiltinModule("node:zlib");
+}
+
+export function toSignature({ reasoning, notes }: Signature): string {
+  const { id, encrypted_content = "" } = reasoning ?? {};
+  const sealed = `${id && !id.includes(".") ? id : ""}.${encrypted_content}`;
+  let json = JSON.stringify(notes);
+  // Notes that could not be read back would only be written again, on every turn.
+  if (json.length > LIMITS.signatureNotesBytes / 4) {
+    json = JSON.stringify({ ...notes, opening: undefined, changes: undefined, originals: undefined });
+  }
+  return json === "{}" ? `tt1.${sealed}` : `tt2.${zlib().zstdCompressSync(json).toString("base64url")}.${sealed}`;
+}
+
+/** Reads the signatures of one request. Their notes share one allowance, as a few bytes can unpack to very many. */
+export class SignatureReader {
+  #allowance: number = LIMITS.signatureNotesBytes;
+
+  /** Anthropic's signatures give `undefined`. Notes that are damaged or past the allowance are left out. */
+  read(signature: string): Signature | undefined {
+    const [head, packedNotes, id] = signature.match(FORM) ?? [];
+    if (!head) return undefined;
+    const encrypted_content = signature.slice(head.length);
+    return {
+      reasoning: encrypted_content ? { id: id || undefined, encrypted_content } : undefined,
+      notes: packedNotes && this.#allowance > 0 ? this.#unpack(packedNotes) : {},
+    };
+  }
+
+  #unpack(packed: string): SignatureNotes {
+    let bytes: Uint8Array;
+    try {
+      const compressed = Uint8Array.fromBase64(packed, { alphabet: "base64url" });
+      bytes = zlib().zstdDecompressSync(compressed, { maxOutputLength: this.#allowance });
+    } catch {
+      this.#allowance = Math.floor(this.#allowance / 2); // It may have unpacked all that it was allowed.
+      return {};
+    }
+    this.#allowance -= bytes.length;
+    const json = new TextDecoder().decode(bytes);
+    const notes = holdsAtMost(json, LIMITS.containers) ? tryParseJson(json) : undefined;
+    return areNotes(notes) ? notes : {};
+  }
 }

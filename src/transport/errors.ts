@@ -67,11 +67,12 @@ export async function fromHttpError(response: Response): Promise<ProxyError> {
  * Without a reply, a 401 comes from the credentials provider, which gives its own advice.
  */
 export function explainError(thrown: unknown, { route, secrets }: Upstream, redact?: Redact): ProxyError {
-  const { status, message, code, headers, cause } = toProxyError(thrown);
+  const { status, message, code, headers, param, cause } = toProxyError(thrown);
   const isRefused = status === STATUS_CODE.Unauthorized;
   const clean = redact ?? redacting(secrets);
   return new ProxyError(status, isRefused && redact ? `${clean(message)} ${route.signIn}` : clean(message), {
     code: clean(code),
+    param,
     headers: { ...headers, ...isRefused && NO_RETRY },
     cause,
   });

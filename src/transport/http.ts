@@ -5,7 +5,7 @@ import type { ResponsesRequest } from "../protocol/responses/request.ts";
 import { Batcher } from "./batching.ts";
 import { fromHttpError } from "./errors.ts";
 import { signedFetch } from "./signed_fetch.ts";
-import type { Transport, UpstreamReply } from "./transport.ts";
+import type { Transport, UpstreamReply, UpstreamTurn } from "./transport.ts";
 import type { Upstream } from "./upstream.ts";
 
 /** Item by item, because one string of the wrong inner form makes V8 start the whole body again on its slow path. */
@@ -25,15 +25,18 @@ export class HttpTransport implements Transport {
 
   constructor(readonly upstream: Upstream) {}
 
-  async send(body: ResponsesRequest, signal: AbortSignal): Promise<UpstreamReply> {
-    const { cacheKey } = this.upstream.route.headers;
-    const headers = { accept: "text/event-stream", ...cacheKey && { [cacheKey]: body.prompt_cache_key } };
+  async send({ body, turnState }: UpstreamTurn, signal: AbortSignal): Promise<UpstreamReply> {
+    const names = this.upstream.route.headers;
+    const headers: Record<string, string> = { accept: "text/event-stream" };
+    if (names.cacheKey) headers[names.cacheKey] = body.prompt_cache_key;
+    if (names.turnState && turnState) headers[names.turnState] = turnState;
     const request = { path: "/responses", headers, body: serialize(body) };
     const { response, redact } = await signedFetch(this.upstream, request, signal);
 
     const events = response.ok && response.body
       ? this.#batcher.pipe(response.body, [new TextLineStream({ allowCR: true }), new ResponsesEventStream()], signal)
       : await failureOf(response);
-    return { headers: response.headers, events, redact };
+    const newState = names.turnState && response.headers.get(names.turnState);
+    return { headers: response.headers, turnState: newState || undefined, events, redact };
   }
 }

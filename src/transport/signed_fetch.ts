@@ -12,7 +12,7 @@ export interface UpstreamRequest {
 }
 
 async function fetchWith(
-  { token, accountId }: Credentials,
+  { token, accountId, isFedramp }: Credentials,
   { route, url, origin, fetch, headers: configured }: Upstream,
   { path, body, ...request }: UpstreamRequest,
   signal: AbortSignal,
@@ -20,6 +20,7 @@ async function fetchWith(
   const headers = { ...request.headers, ...configured };
   if (token) headers.authorization = `Bearer ${token}`;
   if (accountId && route.headers.account) headers[route.headers.account] = accountId;
+  if (isFedramp && route.headers.fedramp) headers[route.headers.fedramp] = "true";
   const method = body === undefined ? "GET" : "POST";
   try {
     return await fetch(url(path), { method, headers, body, redirect: "manual", signal });

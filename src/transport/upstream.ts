@@ -8,6 +8,8 @@ export interface Credentials {
   token?: string;
   /** The ChatGPT account, on the `codex` route. */
   accountId?: string;
+  /** Whether that account is a FedRAMP one. */
+  isFedramp?: boolean;
 }
 
 /**
@@ -39,6 +41,8 @@ export interface Upstream {
   name: RouteName;
   route: Route;
   origin: string;
+  /** Whether the server is OpenAI's own. */
+  isAtOpenAi: boolean;
   url(path: string): string;
   headers: Record<string, string>;
   /** Configured values that no error may show. */
@@ -86,11 +90,12 @@ export function resolveUpstream(options: UpstreamOptions): Upstream {
     name,
     route,
     origin: base.origin,
+    isAtOpenAi: route.isPlan || /(^|\.)api\.openai\.com$/.test(base.hostname),
     url: (path) => root + path + (path.includes("?") ? base.search.replace("?", "&") : base.search),
     headers: {
       "content-type": "application/json",
       "user-agent": `${NAME}/${VERSION}`,
-      ...route.headers.originator && { [route.headers.originator]: NAME },
+      ...route.fixedHeaders,
       ...Object.fromEntries(extra),
     },
     secrets: [...extra.map(([, value]) => value), ...base.searchParams.values()],

@@ -74,6 +74,18 @@ describe("the Codex CLI's auth.json", () => {
     await assertRejects(() => proxy.ask(false), APIError, "half written");
   });
 
+  it("marks the requests of a FedRAMP account, and no others", async () => {
+    await using plan = startPlan("codex");
+    const path = plan.auth.store(plan.sandbox, "codex");
+    const proxy = await plan.serve();
+    await proxy.ask(false);
+    const claims = JSON.stringify({ "https://api.openai.com/auth": { chatgpt_account_is_fedramp: true } });
+    const id_token = `e30.${Buffer.from(claims).toString("base64url")}.x`;
+    Deno.writeTextFileSync(path, JSON.stringify({ tokens: { ...readJson(path).tokens, id_token } }));
+    await proxy.ask(false);
+    assertEquals(plan.upstream.requests.map(({ headers }) => headers.get("x-openai-fedramp")), [null, "true"]);
+  });
+
   it("stays a symbolic link through a refresh", { ignore: isWindows }, async () => {
     await using plan = startPlan("codex");
     const path = plan.auth.store(plan.sandbox, "codex", -10);

@@ -1,6 +1,6 @@
 import { assert, assertEquals, assertMatch, assertStringIncludes } from "@std/assert";
 import { describe, it } from "@std/testing/bdd";
-import { chooseRoute } from "../../src/cli/choose_route.ts";
+import { chooseRoute, chooseRouteToServe } from "../../src/cli/choose_route.ts";
 import { chatgptLogin } from "../../src/auth/chatgpt.ts";
 import { codexLogin } from "../../src/auth/codex.ts";
 import { VERSION } from "../../src/util/version.ts";
@@ -97,6 +97,44 @@ describe("serve", () => {
     assertEquals((await choose()).route, "codex");
     auth.store(sandbox, "chatgpt");
     assertEquals([(await choose()).route, (await choose()).baseUrl], ["chatgpt", undefined]);
+  });
+
+  it("takes a Codex login in place of Sign in with ChatGPT", async () => {
+    await using plan = startPlan("codex");
+    const { sandbox, auth } = plan;
+    for (const route of ["chatgpt", "codex"] as const) auth.store(sandbox, route);
+    const logins = {
+      chatgpt: chatgptLogin(`${sandbox.home}/.thinkthrough`, auth.url),
+      codex: codexLogin(`${sandbox.home}/.codex`, auth.url),
+    };
+    const { upstream } = await chooseRouteToServe({ api: { key: "key" }, headers: {}, home: sandbox.home, logins });
+    assertEquals(upstream.route, "codex");
+  });
+
+  it("otherwise stops and explains, and bills a signed-in user's key only with --route api", async () => {
+    await using plan = startPlan("chatgpt");
+    const { sandbox, auth } = plan;
+    assertMatch((await sandbox.cli(["serve", "--port", "0"])).stderr, /No credentials were found. Run `codex login`/);
+    auth.store(sandbox, "chatgpt");
+    await using billed = startUpstream();
+    const env = { OPENAI_API_KEY: "made-up", OPENAI_BASE_URL: billed.url };
+    for (const flags of [[], plan.flags]) {
+      const { code, stderr } = await sandbox.cli(["serve", "--port", "0", ...flags], env);
+      assertEquals(code, 1);
+      assertMatch(stderr, /connected application only[^]*codex login[^]*--route api/);
+    }
+    await (await sandbox.serve(["--route", "api"], env)).ask(false);
+    assertEquals([billed.requests.length, plan.upstream.requests.length], [1, 0]);
+  });
+
+  it("logs the reasoning that the upstream dropped, by reason", async () => {
+    await using sandbox = createSandbox();
+    const input_transformations = ["prefix_mismatch", "model_mismatch", "prefix_mismatch", "a\nprompt"]
+      .map((reason) => ({ id: "rs_1", type: "reasoning", action: "removed", reason }));
+    await using upstream = startUpstream(() => ({ items: [], end: { input_transformations } }));
+    const proxy = await sandbox.serve(["--upstream", upstream.url]);
+    await proxy.ask(true);
+    await proxy.waitFor(/thinking=163 dropped_reasoning=prefix_mismatch:2,model_mismatch:1,other:1\n/);
   });
 
   it("honours HTTPS_PROXY", async () => {

@@ -85,7 +85,7 @@ describe("the real Claude Code", () => {
     const kindOf = (body: Json) =>
       body.tools?.[0].type === "web_search"
         ? "search"
-        : JSON.stringify(body.input[0]).includes("Look around")
+        : JSON.stringify(body.input[1]).includes("Look around")
         ? "helper"
         : "main";
     await using proxy = startProxy((body, request) => {
@@ -101,19 +101,14 @@ describe("the real Claude Code", () => {
 
     const conversations = Object.groupBy(proxy.requests.map(({ body }) => body), kindOf);
     assertEquals([conversations.main?.length, conversations.helper?.length, conversations.search?.length], [6, 2, 1]);
-    const loaded = [];
     for (const bodies of [conversations.main!, conversations.helper!]) {
       for (let n = 1; n < bodies.length; n++) {
         const [before, after] = [bodies[n - 1], bodies[n]];
-        const cut = {
-          input: after.input.slice(0, before.input.length),
-          tools: after.tools.slice(0, before.tools.length),
-        };
-        assertEquals({ ...after, ...cut }, before);
-        loaded.push(...after.tools.slice(before.tools.length).map(({ name }: Json) => name));
+        assertEquals({ ...after, input: after.input.slice(0, before.input.length) }, before);
       }
     }
-    assertEquals(loaded, ["WebSearch"]);
+    const loaded = conversations.main!.at(-1)!.input.flatMap((item: Json) => item.tools ?? []);
+    assertEquals(loaded.map(({ name }: Json) => name), ["WebSearch"]);
     const last = JSON.stringify(conversations.main!.at(-1));
     for (
       const part of ["data:image/png", "data:application/pdf", "https://deno.com/blog", "Helper done.", "sealed-5"]

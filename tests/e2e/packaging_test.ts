@@ -4,8 +4,9 @@ import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { pdf } from "../support/media.ts";
 import { startPlan } from "../support/plan.ts";
-import { ASK, clientOf } from "../support/proxy.ts";
+import { ASK, clientOf, THINK } from "../support/proxy.ts";
 import { createSandbox, denoTool, exists, isWindows, ROOT, STD_FLAGS } from "../support/sandbox.ts";
+import { reasoning } from "../support/script.ts";
 import { user } from "../support/translate.ts";
 import { startUpstream } from "../support/upstream.ts";
 
@@ -14,7 +15,7 @@ const PROJECT = [`--config=${join(ROOT, "deno.json")}`, ...STD_FLAGS];
 
 describe("as it is shipped", () => {
   it("the library needs only --allow-net", async () => {
-    await using upstream = startUpstream();
+    await using upstream = startUpstream(() => ({ items: [reasoning("Hm", "sealed")] }));
     await using sandbox = createSandbox();
     const program = sandbox.write(
       "program.ts",
@@ -24,7 +25,7 @@ describe("as it is shipped", () => {
     );
     const process = sandbox.spawn([DENO, "run", "-q", ...PROJECT, "--no-prompt", "--allow-net", program]);
     const client = clientOf(`http://127.0.0.1:${(await process.waitFor(/(\d+)\n/))[1]}`);
-    assertEquals((await client.ask(true)).usage.output_tokens_details.thinking_tokens, 163);
+    assertEquals((await client.ask(true, THINK)).usage.output_tokens_details.thinking_tokens, 163);
     assertEquals(await client.sdk.messages.countTokens(ASK), { input_tokens: 5 });
   });
 
@@ -57,7 +58,7 @@ describe("as it is shipped", () => {
 
     assertStringIncludes(await run("demo"), '"thinking_tokens":163');
     assertStringIncludes(await run("doctor", ...flags), '"thinking_tokens":163');
-    assertEquals(await run("claude", ...flags), "gpt-5.5\n");
+    assertEquals(await run("claude", ...flags), "gpt-6.2-sol\n");
     assertStringIncludes(await run("usage", "--csv"), ",326,");
     await run("usage", "--html", "report.html");
     assert(exists(join(sandbox.work, "report.html")));

@@ -21,7 +21,6 @@ describe("count_tokens", () => {
     assertEquals(await count(proxy, say("Hi")), 77);
     assertEquals([seen[0].path, Object.keys(seen[0].body)], ["/responses/input_tokens", [
       "model",
-      "instructions",
       "input",
       "reasoning",
     ]]);

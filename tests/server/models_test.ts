@@ -1,8 +1,8 @@
 import { APIError } from "@anthropic-ai/sdk";
 import { assertEquals, assertRejects } from "@std/assert";
 import { describe, it } from "@std/testing/bdd";
-import { startProxy } from "../support/proxy.ts";
-import { hello } from "../support/upstream.ts";
+import { pause, startProxy, until } from "../support/proxy.ts";
+import { failure, hello, inTurn } from "../support/upstream.ts";
 
 const levels = (...efforts: string[]) => efforts.map((effort) => ({ effort }));
 const PLAN = {
@@ -55,16 +55,65 @@ describe("models", () => {
 
   it("fall back to the chosen model, and else to the bundled list", async () => {
     await using bare = startProxy();
-    assertEquals(await mapped(bare, "claude-sonnet-5", "claude-haiku-4-5"), ["gpt-5.5", "gpt-6-luna"]);
+    assertEquals(await mapped(bare, "claude-sonnet-5", "claude-haiku-4-5"), ["gpt-6.2-sol", "gpt-6-luna"]);
     await using chosen = startProxy(hello, { model: "mine" });
     assertEquals(await mapped(chosen, "claude-sonnet-5", "claude-haiku-4-5"), ["mine", "mine"]);
   });
 
-  it("that are named do not wait for the catalogue", async () => {
+  it("that are named wait only briefly for the catalogue", async () => {
     const list = Promise.withResolvers<Response>();
     await using proxy = startProxy(hello, { route: "codex", other: () => list.promise });
     assertEquals(await mapped(proxy, "gpt-5.5", "claude-gpt-6-sol"), ["gpt-5.5", "gpt-6-sol"]);
     list.resolve(Response.json(PLAN));
     assertEquals((await proxy.sdk.models.list()).data[0].id, "next-sol");
+  });
+
+  it("get the same effort before and after the catalogue has loaded", async () => {
+    const other = () => pause(200).then(() => Response.json(PLAN));
+    await using proxy = startProxy(hello, { route: "chatgpt", other });
+    for (const _ of [1, 2]) await proxy.ask(false, { model: "next-sol", output_config: { effort: "max" } });
+    assertEquals(proxy.requests.map(({ body }) => body.reasoning.effort), ["high", "high"]);
+  });
+
+  it("get the nearest effort that a refusal lists, where there is no catalogue, and from then on at once", async () => {
+    const message = "Unsupported value: 'low' is not supported. Supported values are: 'medium', 'high', and 'xhigh'.";
+    await using proxy = startProxy(inTurn(failure(400, { param: "reasoning.effort", message }), hello));
+    for (const _ of [1, 2]) await proxy.ask(false, { model: "gpt-5.4-pro" });
+    assertEquals(proxy.requests.map(({ body }) => body.reasoning.effort), ["low", "medium", "medium"]);
+    assertEquals(proxy.records.map(({ effort }) => effort), ["medium", "medium"]);
+  });
+
+  it("are listed again after 30 s if that has failed, and else after 30 minutes", async () => {
+    const lists = [
+      new Response(null, { status: 503 }),
+      ...["qwen3", "qwen4"].map((id) => Response.json({ data: [{ id }] })),
+    ];
+    await using proxy = startProxy(hello, { other: () => lists.shift()! });
+    const { now } = Date;
+    const after = async (ms: number) => {
+      Date.now = () => now() + ms;
+      return (await mapped(proxy, "claude-opus-5"))[0];
+    };
+    try {
+      assertEquals([await after(0), await after(31_000), await after(29 * 60_000)], ["gpt-6.2-sol", "qwen3", "qwen3"]);
+      assertEquals(lists.length, 1);
+      await after(31 * 60_000);
+      await until(async () => await after(31 * 60_000) === "qwen4");
+    } finally {
+      Date.now = now;
+    }
+  });
+
+  it("are asked for as a recent client on chatgpt, and on api start with the bundled default", async () => {
+    const paths: string[] = [];
+    const data = ["gpt-5.5", "gpt-6.3-astra", "gpt-6.2-sol"].map((id) => ({ id }));
+    for (const route of ["chatgpt", "api"] as const) {
+      await using proxy = startProxy(hello, {
+        route,
+        other: ({ path }) => (paths.push(path), Response.json({ data })),
+      });
+      assertEquals(await mapped(proxy, "claude-opus-5"), ["gpt-6.2-sol"]);
+    }
+    assertEquals(paths, ["/models?client_version=0.177.0", "/models"]);
   });
 });

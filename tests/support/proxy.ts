@@ -107,6 +107,9 @@ export function assertGrammar(events: Json[]): void {
   }
 }
 
+/** A signature without its notes, if it has any. */
+export const withoutNotes = (signature: string) => signature.replace(/^tt2\.[\w-]+\./, "tt1.");
+
 export const pause = (ms: number) => new Promise((resolve) => setTimeout(resolve, ms));
 
 export async function until(condition: () => unknown): Promise<void> {

@@ -22,6 +22,7 @@ export function record(
     firstTokenMs: 300,
     durationMs: 900,
     webSearches: 0,
+    droppedReasoning: {},
     quota: null,
     usage: {
       input_tokens: 250,

@@ -1,4 +1,5 @@
 import type { RouteName } from "../../mod.ts";
+import { violation } from "./route_rules.ts";
 import { type Json, type Script, sse, text, upstreamEvents } from "./script.ts";
 
 export interface Received {
@@ -15,41 +16,6 @@ export interface UpstreamSetup {
   route?: RouteName;
   /** Answers every path but `/responses`. */
   other?: (received: Received) => Response | Promise<Response>;
-}
-
-const PLAN_REJECTS = [
-  "max_output_tokens",
-  "temperature",
-  "top_p",
-  "metadata",
-  "user",
-  "truncation",
-  "safety_identifier",
-];
-
-/** The first of the route's rules that a request breaks. */
-function violation(route: RouteName, { body, headers }: Received): string | undefined {
-  const tools: Json[] = body.tools ?? [];
-  const input: Json[] = body.input;
-  const calls = input.filter((item) => item.type === "function_call");
-  const outputs = input.filter((item) => item.type === "function_call_output");
-  const names = [...tools.flatMap((tool) => tool.tools ?? [tool]), ...calls].flatMap((tool) => tool.name ?? []);
-  const rules: Record<string, boolean> = {
-    "stream and store": body.stream === true && body.store === false,
-    "no system role": input.every((item) => item.role !== "system"),
-    "names": names.every((name) => /^[a-zA-Z0-9_-]{1,64}$/.test(name)),
-    "id lengths": body.prompt_cache_key.length <= 64 && calls.every((call) => call.call_id.length <= 64),
-    "an output for each call": calls.every((call) => outputs.some((output) => output.call_id === call.call_id)),
-    "encrypted reasoning": input.every((item) => item.type !== "reasoning" || item.encrypted_content),
-    "rejected fields": route === "api" || PLAN_REJECTS.every((field) => !(field in body)),
-    "tool placement": route !== "chatgpt" ||
-      (tools.every((tool) => tool.type !== "function") && calls.every((call) => call.namespace)),
-    "service tier": route !== "chatgpt" || !body.service_tier,
-    "codex headers": route !== "codex" ||
-      (headers.has("chatgpt-account-id") && headers.get("originator") === "thinkthrough" &&
-        headers.get("session-id") === body.prompt_cache_key),
-  };
-  return Object.keys(rules).find((rule) => !rules[rule]);
 }
 
 export function serveLocally(handler: Deno.ServeHandler) {

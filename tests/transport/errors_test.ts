@@ -3,7 +3,6 @@ import { assert, assertEquals, assertMatch, assertRejects, assertStringIncludes 
 import { describe, it } from "@std/testing/bdd";
 import { assertGrammar, MODES, parseEvents, startProxy, UPSTREAM_KEY } from "../support/proxy.ts";
 import { type Json, sse, text, upstreamEvents } from "../support/script.ts";
-import { assistant, say, user } from "../support/translate.ts";
 import {
   closedAddress,
   failure,
@@ -209,18 +208,6 @@ describe("an upstream fault", () => {
     await using proxy = startProxy(() => Response.redirect(`${elsewhere.url}/responses`, 307));
     await assertRejects(() => proxy.ask(false), APIError, "redirects to 127.0.0.1");
     assertEquals(elsewhere.requests, []);
-  });
-
-  it("over undecryptable reasoning is mended by one more try without it", async () => {
-    const messages = [user(say("A")), assistant({ type: "thinking", thinking: "", signature: "tt1.rs_1.x" }, say("B"))];
-    const error = { code: "invalid_encrypted_content" };
-    for (const refusal of [failure(400, error), inside({ type: "error", error })]) {
-      await using proxy = startProxy(inTurn(refusal, hello, refusal));
-      assertEquals((await proxy.ask(true, { messages })).content, [say("Hello")]);
-      assertEquals([proxy.requests.map(({ body }) => body.input.length), proxy.records.length], [[3, 2], 1]);
-      assertEquals((await assertRejects(() => proxy.ask(true, { messages }), APIError)).status, 400);
-      assertEquals(proxy.requests.length, 4);
-    }
   });
 
   it("that is an event over 64 MiB is refused, in one line or many", async () => {

@@ -3,6 +3,7 @@ import { TOKEN_FIELDS, type TokenCounts } from "../../translate/usage.ts";
 import { newId } from "../../protocol/ids.ts";
 import { chooseRouteOrOfferLogin } from "../choose_route.ts";
 import { modelVariables } from "../claude_env.ts";
+import { describeDropped } from "../log.ts";
 import { openProxy } from "../proxy.ts";
 import { type ProxyFlags, readSettings } from "../../config/settings.ts";
 
@@ -73,10 +74,14 @@ export async function claude(args: string[], flags: ProxyFlags): Promise<number>
 
   const key = newId("tt");
   const usages: TokenCounts[] = [];
+  const dropped: Record<string, number> = {};
   const notes: string[] = [];
   const proxy = openProxy(settings, choice.upstream, {
     clientKeys: [key],
-    onUsage: ({ usage }) => usages.push(usage),
+    onUsage({ usage, droppedReasoning }): void {
+      usages.push(usage);
+      for (const [reason, count] of Object.entries(droppedReasoning)) dropped[reason] = (dropped[reason] ?? 0) + count;
+    },
     warn: (message) => notes.push(message),
   });
   const server = Deno.serve({ hostname: "127.0.0.1", port: 0, onListen(): void {} }, proxy.handle);
@@ -87,6 +92,7 @@ export async function claude(args: string[], flags: ProxyFlags): Promise<number>
     return await runClaudeCode([...slot, ...args], environment(own));
   } finally {
     await proxy.close();
+    if (Object.keys(dropped).length > 0) notes.push(`thinkthrough: reasoning dropped: ${describeDropped(dropped)}`);
     if (usages.length > 0) notes.push(summarize(usages));
     for (const note of notes) console.error(note);
   }

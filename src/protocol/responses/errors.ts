@@ -8,6 +8,7 @@ const details = v.object({
   type: text,
   code: text,
   message: text,
+  param: text,
   resets_at: maybeNumber,
   resets_in_seconds: maybeNumber,
 });
@@ -106,5 +107,9 @@ export function fromUpstreamError(body: unknown, http?: { status: number; header
   const advice = status >= 500 ? "Try again shortly." : ADVICE[status] ?? "";
   const message = `The upstream failed${source && ` (${source})`}: ${said} ${advice}`.trim();
   const isBadReasoning = status === 400 && UNUSABLE_REASONING.test(said);
-  return new ProxyError(status, message, { code: isBadReasoning ? BAD_REASONING : code, headers });
+  return new ProxyError(status, message, {
+    code: isBadReasoning ? BAD_REASONING : code,
+    headers,
+    param: error.param || undefined,
+  });
 }

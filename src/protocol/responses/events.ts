@@ -66,6 +66,10 @@ export const EVENTS = {
       output: v.nullish(v.array(v.unknown()), []),
       usage: v.optional(v.unknown()),
       error: v.optional(v.unknown()),
+      input_transformations: v.fallback(
+        v.optional(v.array(v.object({ type: text, action: text, reason: text }))),
+        undefined,
+      ),
       end_turn: v.nullish(v.boolean()),
       incomplete_details: v.nullish(v.object({ reason: text })),
       tool_usage: v.fallback(v.optional(v.object({ web_search: v.object({ num_requests: v.number() }) })), undefined),

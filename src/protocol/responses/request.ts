@@ -15,10 +15,37 @@ export type InputPart =
 /** An entry of the conversation. */
 export type InputItem =
   | { type: "message"; role: "user" | "developer"; content: InputPart[] }
-  | { type: "message"; role: "assistant"; content: string; phase: "commentary" | "final_answer" }
+  | { type: "message"; role: "assistant"; content: string; phase?: "commentary" | "final_answer" }
   | { type: "reasoning"; id?: string; summary: { type: "summary_text"; text: string }[]; encrypted_content: string }
   | { type: "function_call"; call_id: string; name: string; namespace?: string; arguments: string }
-  | { type: "function_call_output"; call_id: string; output: string | InputPart[] };
+  | { type: "function_call_output"; call_id: string; output: string | InputPart[] }
+  | { type: "additional_tools"; role: "developer"; tools: OfferedTool[] }
+  | { type: "tool_search_call"; call_id: string; execution: "client"; status: "completed"; arguments: unknown }
+  | { type: "tool_search_output"; call_id: string; execution: "client"; status: "completed"; tools: OfferedTool[] }
+  | ConfigurationUpdate
+  | SearchCall;
+
+/** Changes the effort, the format or the tools from its place in the input on. */
+export type ConfigurationUpdate = {
+  type: "configuration_update";
+  reasoning?: { effort?: Effort };
+  text?: { format: JsonFormat | { type: "text" } };
+  tools?: { add?: { definition: OfferedTool }[]; remove?: ToolReference[] };
+};
+
+/** A search that the upstream ran in an earlier reply. */
+export type SearchCall = {
+  type: "web_search_call";
+  id: string;
+  status: "completed" | "failed";
+  action:
+    | { type: "search"; query?: string; queries?: string[]; sources?: { type: "url"; url: string }[] }
+    | { type: "open_page"; url?: string }
+    | { type: "find_in_page"; url: string; pattern: string };
+};
+
+/** The schema that the answer must follow. */
+export type JsonFormat = { type: "json_schema"; name: string; schema: Record<string, unknown>; strict: boolean };
 
 /** A tool that the client runs. */
 export type FunctionTool = {
@@ -27,6 +54,7 @@ export type FunctionTool = {
   description?: string;
   parameters: Record<string, unknown>;
   strict: boolean;
+  defer_loading?: boolean;
 };
 
 /** The search that the upstream runs. */
@@ -36,23 +64,32 @@ export type WebSearchTool = {
   user_location?: { type: "approximate" } & { [K in "city" | "region" | "country" | "timezone"]?: string | null };
 };
 
+/** A tool that the model can call. */
+export type OfferedTool = FunctionTool | WebSearchTool;
+
+/** Names a tool that has been offered. */
+export type ToolReference = { type: "function"; name: string; namespace?: string } | { type: "web_search" };
+
 /** An entry of `tools`. */
 export type Tool =
-  | FunctionTool
-  | WebSearchTool
+  | OfferedTool
   | { type: "namespace"; name: string; description: string; tools: FunctionTool[] };
 
 /** The body of `POST /responses`. Members that are `undefined` are not sent. */
 export type ResponsesRequest = {
   model: string;
-  instructions: string;
+  instructions?: string;
   input: InputItem[];
   tools?: Tool[];
-  tool_choice?: "auto" | "required" | "none" | { type: "function"; name: string };
+  tool_choice?: "auto" | "required" | "none" | { type: "function"; name: string } | {
+    type: "allowed_tools";
+    mode: "auto" | "required";
+    tools: ToolReference[];
+  };
   parallel_tool_calls?: boolean;
   reasoning?: { effort: Effort; summary?: "auto" };
   include?: ("reasoning.encrypted_content" | "web_search_call.action.sources")[];
-  text?: { format: { type: "json_schema"; name: string; schema: Record<string, unknown>; strict: boolean } };
+  text?: { format: JsonFormat };
   max_output_tokens?: number;
   temperature?: number;
   top_p?: number;

@@ -1,8 +1,8 @@
 import { hash } from "node:crypto";
 import { toPortable } from "../../protocol/ids.ts";
 import { isObject, tryParseJson } from "../../util/json.ts";
-import type { MessagesRequest } from "../../protocol/messages/request.ts";
-import type { InputItem } from "../../protocol/responses/request.ts";
+import type { MessageParam, MessagesRequest } from "../../protocol/messages/request.ts";
+import type { InputPart } from "../../protocol/responses/request.ts";
 
 /** Enough of an image's or a file's end to tell it from another, without hashing megabytes. */
 const SAMPLE_LENGTH = 4096;
@@ -12,14 +12,9 @@ function sessionInMetadata({ metadata }: MessagesRequest): string | undefined {
   return isObject(user) && typeof user.session_id === "string" ? user.session_id : undefined;
 }
 
-function opening(instructions: string, input: InputItem[]): string {
-  const first = input.find((item) => item.type === "message" && item.role === "user");
-  const parts = first?.type === "message" && first.role === "user" ? first.content : [];
-  const samples = parts.map((part) => {
-    if (part.type === "input_text") return part.text;
-    return (part.type === "input_image" ? part.image_url : part.file_data ?? part.file_url)?.slice(-SAMPLE_LENGTH);
-  });
-  return [instructions, ...samples].join("\0");
+function toSample(part: InputPart): string | undefined {
+  if (part.type === "input_text") return part.text;
+  return (part.type === "input_image" ? part.image_url : part.file_data ?? part.file_url)?.slice(-SAMPLE_LENGTH);
 }
 
 /**
@@ -29,11 +24,25 @@ function opening(instructions: string, input: InputItem[]): string {
 export function identify(
   request: MessagesRequest,
   sessionId: string | undefined,
-  { instructions, input }: { instructions: string; input: InputItem[] },
+  systemPrompt: string,
+  opening: InputPart[] = [],
 ): { conversationId: string; cacheKey: string } {
   const session = sessionId || sessionInMetadata(request);
-  const digest = hash("sha256", session || opening(instructions, input));
+  const digest = hash("sha256", session || [systemPrompt, ...opening.map(toSample)].join("\0"));
   // The key is also sent as a session id, and those are UUIDs.
   const cacheKey = digest.match(/(.{8})(.{4})(.{4})(.{4})(.{12})/)!.slice(1).join("-");
   return { conversationId: session ? toPortable(session) : cacheKey, cacheKey };
+}
+
+/** The index of the message with which the user began this turn. One with a tool's result only goes on with a turn. */
+export function startOfUserTurn(messages: MessageParam[]): number {
+  return messages.findLastIndex(({ role, content }) =>
+    role === "user" && !content.some(({ type }) => type === "tool_result")
+  );
+}
+
+/** Tells this user turn from all others, those of subagents and side requests in the same session included. */
+export function userTurnKey(cacheKey: string, messages: MessageParam[], start: number): string {
+  const texts = messages[start]?.content.map((block) => block.type === "text" ? block.text.slice(-SAMPLE_LENGTH) : "");
+  return hash("sha256", `${cacheKey} ${start} ${texts}`);
 }

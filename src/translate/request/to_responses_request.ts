@@ -1,14 +1,13 @@
-import { type Route, type RouteName, ROUTES } from "../../models/routes.ts";
+import { type Feature, type Model, modelByName } from "../../models/families.ts";
+import { featuresOn, type Route, type RouteName, ROUTES } from "../../models/routes.ts";
 import { newId } from "../../protocol/ids.ts";
 import { type MessagesRequest, parseMessagesRequest } from "../../protocol/messages/request.ts";
+import type { Effort, InputItem, ResponsesRequest } from "../../protocol/responses/request.ts";
 import type { ReplyContext } from "../reply_context.ts";
-import type { ResponsesRequest } from "../../protocol/responses/request.ts";
-import { identify } from "./conversation.ts";
-import { History, withoutReasoning } from "./history.ts";
-import { type Model, modelByName } from "../../models/families.ts";
-import { toDisplay, toReasoning } from "./reasoning.ts";
-import { qualifiesAsStrict, repairSchema } from "./schema.ts";
-import { Toolbox } from "./toolbox.ts";
+import { identify, startOfUserTurn, userTurnKey } from "./conversation.ts";
+import { textParts } from "./parts.ts";
+import { toPrefix } from "./prefix.ts";
+import { toDisplay } from "./reasoning.ts";
 
 /** A translated request. */
 export interface Translation {
@@ -30,66 +29,107 @@ export interface TranslateOptions {
   sessionId?: string;
 }
 
+/** A translation, with what the proxy itself needs beside it. */
+export interface TranslatedTurn extends Translation {
+  /** The effort in force at the end of the input. That at the head of the body may be an earlier one. */
+  effort: Effort | undefined;
+  /** On a route with turn state: a key for this user turn, and its state if a signature holds it. */
+  userTurn?: { key: string; state: string | undefined };
+}
+
+/** For whom a request is translated. */
+export interface Target {
+  model: Model;
+  route: Route;
+  /** Leaves out all earlier reasoning, for an upstream that could not read it. */
+  skipsReasoning?: boolean;
+}
+
 /** The least `max_output_tokens` that the upstream takes. */
 const MIN_OUTPUT_TOKENS = 16;
 
 /** Claude Code's first system line changes between requests, which would defeat the cache. */
 const BILLING_LINE = /^x-anthropic-billing-header:.*\n*/;
 
-function toTextField({ output_config, output_format }: MessagesRequest): ResponsesRequest["text"] {
-  const format = output_config?.format ?? output_format;
-  if (!format) return undefined;
-  const schema = repairSchema(format.schema);
-  return { format: { type: "json_schema", name: "output", schema, strict: qualifiesAsStrict(schema) } };
+function joinTexts(texts: string[]): string {
+  return texts.filter(Boolean).join("\n\n");
+}
+
+/**
+ * On OpenAI's models the system prompt is a first developer message, since the newer ones never cache `instructions`.
+ * Those count for one turn there, and so suit the texts that may change. Other servers make their one system message
+ * from `instructions`.
+ */
+function placePrompt(
+  systemPrompt: string,
+  forThisTurn: string[],
+  input: InputItem[],
+  features: ReadonlySet<Feature>,
+): Pick<ResponsesRequest, "instructions" | "input"> {
+  const [lasting, fleeting] = features.has("bound_reasoning")
+    ? [systemPrompt, joinTexts(forThisTurn)]
+    : [joinTexts([systemPrompt, ...forThisTurn]), ""];
+  if (!features.has("developer")) return { instructions: lasting || undefined, input };
+  const first: InputItem[] = lasting ? [{ type: "message", role: "developer", content: textParts(lasting) }] : [];
+  return { instructions: fleeting || undefined, input: first.concat(input) };
+}
+
+/** The fields that only some routes take. */
+function toOptionalFields(request: MessagesRequest, { takes }: Route, reasons: boolean): Partial<ResponsesRequest> {
+  const { max_tokens, temperature, top_p, speed } = request;
+  return {
+    ...takes.maxOutputTokens && max_tokens !== undefined &&
+      { max_output_tokens: Math.max(max_tokens, MIN_OUTPUT_TOKENS) },
+    ...takes.sampling && !reasons && { temperature: temperature ?? undefined, top_p: top_p ?? undefined },
+    ...takes.priorityTier && speed === "fast" && { service_tier: "priority" },
+  };
 }
 
 /** Builds the upstream body from an allow-list: a field that is not named here is not sent. */
-export function translate(request: MessagesRequest, model: Model, route: Route, sessionId?: string): Translation {
-  const toolbox = new Toolbox(request.tools);
-  const history = new History(request.messages, toolbox, route.toolNamespace);
-  const tools = toolbox.toFields(request.tool_choice, route.toolNamespace);
-  const system = request.system.map(({ text }) => text.replace(BILLING_LINE, ""));
-  const prompt = {
-    instructions: [...system, ...toolbox.instructions()].filter(Boolean).join("\n\n"),
-    input: model.efforts?.length === 0 ? withoutReasoning(history.items) : history.items,
-  };
-  const { conversationId, cacheKey } = identify(request, sessionId, prompt);
+export function translate(
+  { id, request, sessionId }: { id: string; request: MessagesRequest; sessionId?: string },
+  { model, route, skipsReasoning = false }: Target,
+): TranslatedTurn {
+  const features = featuresOn(route, model);
+  const prefix = toPrefix(request, { model, features, namespace: route.toolNamespace, skipsReasoning });
+  const { layout, wanted, history, toolbox } = prefix;
+  const systemPrompt = joinTexts(request.system.map(({ text }) => text.replace(BILLING_LINE, "")));
+  const { conversationId, cacheKey } = identify(request, sessionId, systemPrompt, history.opening);
+  const thinking = toDisplay(request);
 
-  const reasoning = toReasoning(request, model);
-  const include: ResponsesRequest["include"] = reasoning ? ["reasoning.encrypted_content"] : [];
-  if (tools.tools?.some(({ type }) => type === "web_search")) include.push("web_search_call.action.sources");
-
+  const include: ResponsesRequest["include"] = layout.effort ? ["reasoning.encrypted_content"] : [];
+  if (wanted.tools.get("web_search")?.type === "web_search") include.push("web_search_call.action.sources");
   const body: ResponsesRequest = {
     model: model.slug,
-    ...prompt,
-    ...tools,
-    reasoning,
+    ...placePrompt(systemPrompt, [...toolbox.instructions(), ...history.turnInstructions], layout.input, features),
+    ...prefix.toolFields,
+    reasoning: layout.effort && { effort: layout.effort, summary: thinking === "text" ? "auto" : undefined },
     include: include.length > 0 ? include : undefined,
-    text: toTextField(request),
+    text: layout.format && { format: layout.format },
     prompt_cache_key: cacheKey,
     stream: true,
     store: false,
+    ...toOptionalFields(request, route, layout.effort !== undefined),
   };
-  if (route.takes.maxOutputTokens && request.max_tokens !== undefined) {
-    body.max_output_tokens = Math.max(request.max_tokens, MIN_OUTPUT_TOKENS);
-  }
-  if (route.takes.sampling && !reasoning) {
-    body.temperature = request.temperature ?? undefined;
-    body.top_p = request.top_p ?? undefined;
-  }
-  if (route.takes.priorityTier && request.speed === "fast") body.service_tier = "priority";
 
   const reply: ReplyContext = {
-    id: newId("msg"),
+    id,
     model: request.model,
-    thinking: toDisplay(request),
+    thinking,
     stopSequences: request.stop_sequences,
     toolNames: toolbox.names(),
     callIds: new Set(history.calls.keys()),
-    isJson: body.text !== undefined,
+    isJson: wanted.format !== undefined,
     maxOutputTokens: body.max_output_tokens,
+    notes: prefix.notes,
+    needsNotes: prefix.needsNotes,
+    bindsReasoning: features.has("bound_reasoning"),
   };
-  return { body, reply, conversationId };
+  const start = startOfUserTurn(request.messages);
+  const userTurn = route.headers.turnState
+    ? { key: userTurnKey(cacheKey, request.messages, start), state: prefix.replay.turnStateAfter(start) }
+    : undefined;
+  return { body, reply, conversationId, effort: wanted.effort, userTurn };
 }
 
 /**
@@ -113,6 +153,8 @@ export function translate(request: MessagesRequest, model: Model, route: Route, 
  */
 export function toResponsesRequest(body: unknown, options: TranslateOptions = {}): Translation {
   const request = parseMessagesRequest(body);
-  const model = modelByName(options.model ?? request.model);
-  return translate(request, model, ROUTES[options.route ?? "api"], options.sessionId);
+  const route = ROUTES[options.route ?? "api"];
+  const model = modelByName(options.model ?? request.model, route.isPlan);
+  const translated = translate({ id: newId("msg"), request, sessionId: options.sessionId }, { model, route });
+  return { body: translated.body, reply: translated.reply, conversationId: translated.conversationId };
 }

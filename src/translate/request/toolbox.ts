@@ -1,12 +1,12 @@
 import { badField } from "../../protocol/proxy_error.ts";
 import { toPortable } from "../../protocol/ids.ts";
-import type { MessagesRequest, ToolChange, ToolParam } from "../../protocol/messages/request.ts";
-import type { FunctionTool, ResponsesRequest, Tool, WebSearchTool } from "../../protocol/responses/request.ts";
+import type { ToolChange, ToolParam } from "../../protocol/messages/request.ts";
+import type { FunctionTool, OfferedTool, WebSearchTool } from "../../protocol/responses/request.ts";
+import type { SettingsChange } from "../signature_notes.ts";
 import { qualifiesAsStrict, repairSchema } from "./schema.ts";
 
 type ClientTool = Extract<ToolParam, { input_schema: unknown }>;
 type SearchTool = Extract<ToolParam, { allowed_domains: unknown }>;
-type ToolFields = Pick<ResponsesRequest, "tools" | "tool_choice" | "parallel_tool_calls">;
 
 const isClientTool = (tool: ToolParam): tool is ClientTool => "input_schema" in tool;
 const isSearchTool = (tool: ToolParam): tool is SearchTool => "allowed_domains" in tool;
@@ -35,9 +35,13 @@ function toWebSearchTool({ allowed_domains, blocked_domains, user_location }: Se
 
 /** The tools on offer, as the conversation loads and removes them. Loaded ones follow the others, in their order. */
 export class Toolbox {
+  /** In their upstream form, by the client's names for them. */
+  readonly offered = new Map<string, OfferedTool>();
   #defined = new Map<string, ClientTool | SearchTool>();
-  #offered = new Set<string>();
   #removed = new Set<string>();
+  #changed = new Set<string>();
+  /** So that a tool that is removed and added again and again is converted once. */
+  #converted = new Map<ClientTool | SearchTool, OfferedTool>();
 
   constructor(tools: ToolParam[]) {
     // Only Anthropic's servers can run their tool search. With every tool on offer, the model needs none.
@@ -46,13 +50,13 @@ export class Toolbox {
       if (this.#defined.has(tool.name)) throw badField(`tools.${index}.name`, "is the name of an earlier tool");
       if (!isRunnable(tool)) return;
       this.#defined.set(tool.name, tool);
-      if (offerAll || !tool.defer_loading) this.#offered.add(tool.name);
+      if (offerAll || !tool.defer_loading) this.#offer(tool.name);
     });
   }
 
   /** Offers a deferred tool that the conversation refers to. */
   load(name: string): void {
-    if (this.#defined.has(name) && !this.#removed.has(name)) this.#offered.add(name);
+    if (!this.offered.has(name) && !this.#removed.has(name)) this.#offer(name);
   }
 
   /** Applies an addition or removal, and returns the name of its tool. */
@@ -61,12 +65,21 @@ export class Toolbox {
     if (tool.type === "tool_definition" && isRunnable(tool.definition)) this.#defined.set(name, tool.definition);
     if (type === "tool_addition") {
       this.#removed.delete(name);
-      this.load(name);
+      this.#offer(name);
     } else {
       this.#removed.add(name);
-      this.#offered.delete(name);
+      this.offered.delete(name);
+      this.#changed.add(name);
     }
     return name;
+  }
+
+  /** The tools that have been offered or removed since the last call. */
+  takeChanges(): SettingsChange["tools"] {
+    if (this.#changed.size === 0) return undefined;
+    const names = [...this.#changed];
+    this.#changed.clear();
+    return names.map((name) => [name, this.offered.get(name) ?? null]);
   }
 
   /** The client's name of each tool, by its upstream name. */
@@ -80,31 +93,11 @@ export class Toolbox {
     return cap ? [`Use web search at most ${cap} times in one reply.`] : [];
   }
 
-  /** The request's tool fields. With a `namespace`, function tools are wrapped in it. */
-  toFields(choice: MessagesRequest["tool_choice"], namespace: string | undefined): ToolFields {
-    let toolChoice: ToolFields["tool_choice"];
-    let names: Iterable<string> = this.#offered;
-    if (choice?.type === "tool") {
-      this.load(choice.name);
-      if (!this.#offered.has(choice.name)) throw badField("tool_choice.name", "names no tool in this request");
-      // `tool_choice` cannot name the search or a function in a namespace. Offering it alone has the same effect.
-      const canBeNamed = !namespace && isClientTool(this.#defined.get(choice.name)!);
-      toolChoice = canBeNamed ? { type: "function", name: toPortable(choice.name) } : "required";
-      if (!canBeNamed) names = [choice.name];
-    } else {
-      toolChoice = choice?.type === "any" ? "required" : choice?.type ?? "auto";
-    }
-
-    const offered = Array.from(names, (name) => this.#defined.get(name)!);
-    if (offered.length === 0) return {};
-    const functions = offered.filter(isClientTool).map(toFunctionTool);
-    const placed: Tool[] = namespace && functions.length > 0
-      ? [{ type: "namespace", name: namespace, description: "Tools that the client runs.", tools: functions }]
-      : functions;
-    return {
-      tools: [...offered.filter(isSearchTool).map(toWebSearchTool), ...placed],
-      tool_choice: toolChoice,
-      parallel_tool_calls: !choice?.disable_parallel_tool_use,
-    };
+  #offer(name: string): void {
+    const tool = this.#defined.get(name);
+    if (!tool) return;
+    const convert = (): OfferedTool => isClientTool(tool) ? toFunctionTool(tool) : toWebSearchTool(tool);
+    this.offered.set(name, this.#converted.getOrInsertComputed(tool, convert));
+    this.#changed.add(name);
   }
 }

@@ -4,8 +4,8 @@ import type { BlockDelta, ContentBlock, MessagesEvent } from "../../protocol/mes
 import { badUpstream } from "../../protocol/proxy_error.ts";
 import { isObject, nestsWithin, tryParseJson } from "../../util/json.ts";
 import type { ReplyContext } from "../reply_context.ts";
-import { toSignature } from "../signature.ts";
 import type { Draft } from "./draft.ts";
+import { Signer } from "./signer.ts";
 import { MARKER_START, toVisibleText } from "./visible_text.ts";
 import { toCitations, toSearchInput, toSearchResults } from "./web_search.ts";
 
@@ -42,18 +42,24 @@ export class BlockWriter {
   #blockIndex = -1;
   #isBlockOpen = false;
   #heldText = "";
+  #signer: Signer;
 
   constructor(
     private drafts: readonly Draft[],
     private context: ReplyContext,
     private emit: (event: MessagesEvent) => void,
-  ) {}
+  ) {
+    this.#signer = new Signer(context);
+  }
 
   /** Writes what is new. `ending` is given once the reply has ended, and so every draft has. */
   write(ending?: Ending): void {
     for (; !this.#hasStopped && this.#turn < this.drafts.length; this.#turn++) {
-      const step = this.#writeDraft(this.drafts[this.#turn], ending);
+      const draft = this.drafts[this.#turn];
+      if (draft.type !== "reasoning" && this.#signer.needsBlock) this.#writeNotes();
+      const step = this.#writeDraft(draft, ending);
       if (step === "wait") return;
+      this.#signer.noteWritten(draft);
       this.#closeBlock();
       this.#hasStopped = step === "stop";
     }
@@ -109,9 +115,15 @@ export class BlockWriter {
     const thinking = this.context.thinking === "text" && takeUnsent(draft);
     if (thinking) this.#addDelta({ type: "thinking_delta", thinking });
     if (!hasEnded) return "wait";
-    const item = draft.final?.type === "reasoning" ? draft.final : undefined;
-    this.#addDelta({ type: "signature_delta", signature: toSignature(item?.id, item?.encrypted_content) });
+    this.#addDelta({ type: "signature_delta", signature: this.#signer.sign(draft) });
     return "next";
+  }
+
+  /** An empty thinking block, for notes that cannot wait for the model's next reasoning. */
+  #writeNotes(): void {
+    this.#openBlock({ type: "thinking", thinking: "", signature: "" });
+    this.#addDelta({ type: "signature_delta", signature: this.#signer.sign() });
+    this.#closeBlock();
   }
 
   /** A client may run the tool as soon as its block closes. So a broken call stays open, unless the reply was cut. */

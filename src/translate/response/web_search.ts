@@ -1,5 +1,6 @@
 import type { Citation, SearchResults } from "../../protocol/messages/reply.ts";
 import type { OutputItem } from "../../protocol/responses/events.ts";
+import type { SearchCall } from "../../protocol/responses/request.ts";
 import type { TextPart } from "./draft.ts";
 import { withoutMarkers } from "./visible_text.ts";
 
@@ -20,6 +21,24 @@ export function toSearchResults({ status, action }: Search): SearchResults {
   return [...action.sources, { url: action.url, title: "" }].filter(({ url }) => url).map(({ url, title }) => (
     { type: "web_search_result", url, title: title || url, encrypted_content: "", page_age: null }
   ));
+}
+
+/** The search as an input item, for a later request. */
+export function toSearchCall({ id, status, action }: Search): SearchCall {
+  const { type, query, queries, url, pattern } = action;
+  const call = { type: "web_search_call", id, status: status === "failed" ? status : "completed" } as const;
+  if (type === "open_page") return { ...call, action: { type, url: url || undefined } };
+  if (type === "find_in_page") return { ...call, action: { type, url, pattern } };
+  const sources = action.sources.filter(({ url }) => url).map(({ url }) => ({ type: "url" as const, url }));
+  return {
+    ...call,
+    action: {
+      type: "search",
+      query: query || undefined,
+      queries: queries.length > 0 ? queries : undefined,
+      sources: sources.length > 0 ? sources : undefined,
+    },
+  };
 }
 
 /** The pages that a part of a message cites. */

@@ -11,10 +11,45 @@ const pdf = { type: "document", source: { type: "base64", media_type: "applicati
 const shownPdf = { type: "input_file", filename: "document.pdf", file_data: "data:application/pdf;base64,BBBB" };
 
 describe("the conversation", () => {
-  it("has the system prompt as instructions, without the billing line", () => {
+  it("has the system prompt as a first developer message on OpenAI's models, without the billing line", () => {
     const system = [say("x-anthropic-billing-header: cc_version=1;"), say("One."), say("Two.")];
-    assertEquals(translated({ system }).instructions, "One.\n\nTwo.");
-    assertEquals(translated({ system: "x-anthropic-billing-header: 2\nOne." }).instructions, "One.");
+    const first = { type: "message", role: "developer", content: [shown("One.\n\nTwo.")] };
+    const targets = [["gpt-4.1"], ["gpt-6.2-sol"], ["openai/gpt-9-new"], ["aurora", "codex"], [
+      "aurora",
+      "chatgpt",
+    ]] as const;
+    for (const [model, route] of targets) {
+      const { input, instructions } = translated({ model, system }, { route });
+      assertEquals([input[0], instructions], [first, undefined]);
+    }
+    assertEquals(translated({ system: "x-anthropic-billing-header: 2\nOne." }).input[0].content, [shown("One.")]);
+  });
+
+  it("has one system message, and no two user messages in a row, for other servers' chat templates", () => {
+    const messages = [user(say("a")), { role: "system", content: "Note." }, assistant(say("b")), user(say("c"))];
+    for (const model of ["qwen3", "gpt-oss-20b"]) {
+      const { input, instructions } = translated({ model, system: "One.", messages });
+      assertEquals([instructions, ...input.map(({ role }: Json) => role)], ["One.", "user", "assistant", "user"]);
+      assertEquals(
+        input[0].content.map(({ text }: Json) => text).join(""),
+        "a<system-reminder>\nNote.\n</system-reminder>",
+      );
+    }
+  });
+
+  it("has a fleeting system message as instructions, where those count for one turn", () => {
+    const messages = [user(say("a")), { role: "system", content: "Now.", clear_at: "next_user_message" }];
+    const { input, instructions } = translated({ model: "gpt-6.2-sol", messages });
+    assertEquals([input.length, instructions], [1, "Now."]);
+  });
+
+  it("adds a server tool's late result where it comes, and leaves the earlier output alone", () => {
+    const late = { type: "code_execution_tool_result", tool_use_id: "s", content: { stdout: "42" } };
+    const items = input(assistant({ ...use("s"), type: "server_tool_use" }), assistant(late));
+    assertEquals([items[1].output, items[2].content], ["The tool did not finish.", [
+      shown("The tool call s has now finished:"),
+      shown('{"stdout":"42"}'),
+    ]]);
   });
 
   it("is the same bytes for a string and for a block list", () => {

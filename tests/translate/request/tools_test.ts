@@ -55,24 +55,45 @@ describe("tools", () => {
     assertEquals(choose({ type: "none" }), ["none", true, 2]);
     assertEquals(choose({ type: "any", disable_parallel_tool_use: true }), ["required", false, 2]);
     assertEquals(choose({ type: "tool", name: "a" }), [{ type: "function", name: "a" }, true, 2]);
-    assertEquals(choose({ type: "tool", name: "web_search" }), ["required", true, 1]);
+    const onlySearch = { type: "allowed_tools", mode: "required", tools: [{ type: "web_search" }] };
+    assertEquals(choose({ type: "tool", name: "web_search" }), [onlySearch, true, 2]);
+  });
+
+  it("are forced by being offered alone, where tool_choice can neither name nor allow them", () => {
+    const body = translated({
+      model: "qwen3",
+      tools: [tool("a"), SEARCH],
+      tool_choice: { type: "tool", name: "web_search" },
+    });
+    assertEquals([body.tool_choice, names(body)], ["required", ["web_search"]]);
   });
 
   it("stand in a namespace on the chatgpt route", () => {
     const messages = [assistant(use("1", "a")), user(result("1", "x"))];
     const fields = { tools: [tool("a"), tool("b")], messages, tool_choice: { type: "tool", name: "b" } };
     const body = translated(fields, { route: "chatgpt" });
-    assertEquals([body.tools[0].type, names(body.tools[0]), body.tool_choice], ["namespace", ["b"], "required"]);
+    assertEquals([body.tools[0].type, names(body.tools[0])], ["namespace", ["a", "b"]]);
+    assertEquals(body.tool_choice.tools, [{ type: "function", name: "b", namespace: body.tools[0].name }]);
     assertEquals(body.input[0].namespace, body.tools[0].name);
   });
 
-  it("are withheld while deferred, and then follow the others in the order of loading", () => {
+  it("are withheld while deferred, and then added where they load, in the way that the route and model offer", () => {
     const tools = [deferred("x"), deferred("y"), deferred("z"), tool("Find")];
     const references = ["z", "x"].map((tool_name) => ({ type: "tool_reference", tool_name }));
     assertEquals(names(translated({ tools })), ["Find"]);
-    const body = translated({ tools, messages: [assistant(use("1", "Find")), user(result("1", references))] });
-    assertEquals(names(body), ["Find", "z", "x"]);
-    assertStringIncludes(body.input[1].output, "The tool z is loaded");
+    const messages = [assistant(use("1", "Find")), user(result("1", references))];
+    const added = translated({ tools, messages });
+    assertEquals([names(added), added.input[2].type, names(added.input[2])], [["Find"], "additional_tools", [
+      "z",
+      "x",
+    ]]);
+    assertStringIncludes(added.input[1].output, "The tool z is loaded");
+    const found = translated({ tools, messages }, { route: "codex" });
+    assertEquals([names(found), found.input[3].type, names(found.input[3])], [["Find"], "tool_search_output", [
+      "z",
+      "x",
+    ]]);
+    assertEquals(names(translated({ model: "qwen3", tools, messages })), ["Find", "z", "x"]);
   });
 
   it("are all offered in place of Anthropic's own tool search", () => {
@@ -95,7 +116,7 @@ describe("tools", () => {
     const body = translated({ tools: [{ ...SEARCH, allowed_domains: ["a.org"], user_location, max_uses: 8 }] });
     assertEquals(body.tools, [{ type: "web_search", filters: { allowed_domains: ["a.org"] }, user_location }]);
     assertEquals(body.include, ["reasoning.encrypted_content", "web_search_call.action.sources"]);
-    assertStringIncludes(body.instructions, "at most 8 times");
+    assertStringIncludes(body.input[0].content[0].text, "at most 8 times");
   });
 
   it("pass on blocked domains, which OpenAI's guide has and its types lack", () => {

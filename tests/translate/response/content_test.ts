@@ -1,7 +1,7 @@
 import { APIError } from "@anthropic-ai/sdk";
 import { assertEquals, assertNotEquals, assertRejects, assertStringIncludes } from "@std/assert";
 import { describe, it } from "@std/testing/bdd";
-import { MODES, parseEvents, readUntil, startProxy, THINK } from "../../support/proxy.ts";
+import { MODES, parseEvents, readUntil, startProxy, THINK, withoutNotes } from "../../support/proxy.ts";
 import { call, type Json, reasoning, search, sse, text, upstreamEvents, USAGE } from "../../support/script.ts";
 import { assistant, result, say, use, user } from "../../support/translate.ts";
 import { liveReply, type Responder } from "../../support/upstream.ts";
@@ -63,6 +63,7 @@ describe("a reply", () => {
   for (const [what, fields, blocks] of displays) {
     it(`shows reasoning as ${what} if the client asks so`, () =>
       inBothModes(() => thought, fields, ({ content, usage }) => {
+        if (content[0].signature) content[0].signature = withoutNotes(content[0].signature);
         assertEquals(content, [...blocks, say("Hi")]);
         assertEquals(usage.output_tokens_details.thinking_tokens, 163);
       }));

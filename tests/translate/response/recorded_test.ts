@@ -2,7 +2,7 @@ import { APIError } from "@anthropic-ai/sdk";
 import { assert, assertEquals, assertRejects } from "@std/assert";
 import { describe, it } from "@std/testing/bdd";
 import { join } from "node:path";
-import { assertGrammar, MODES, parseEvents, startProxy, THINK } from "../../support/proxy.ts";
+import { assertGrammar, MODES, parseEvents, startProxy, THINK, withoutNotes } from "../../support/proxy.ts";
 import { exists, ROOT } from "../../support/sandbox.ts";
 import { type Json, sse } from "../../support/script.ts";
 
@@ -51,7 +51,7 @@ function blocksFor(item: Json): unknown[] {
 
 function gist(block: Json): unknown {
   if (block.type === "text") return [block.text, block.citations?.length ?? 0];
-  if (block.type === "thinking") return [block.thinking, block.signature];
+  if (block.type === "thinking") return [block.thinking, withoutNotes(block.signature)];
   if (block.type === "tool_use") return [block.id, block.name, block.input];
   return block.name ?? block.content.map(({ url }: Json) => url);
 }

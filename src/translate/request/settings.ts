@@ -1,0 +1,51 @@
+import type { Effort, JsonFormat, OfferedTool } from "../../protocol/responses/request.ts";
+import type { SettingsChange } from "../signature_notes.ts";
+
+function isSame(a: unknown, b: unknown): boolean {
+  return a === b || JSON.stringify(a ?? null) === JSON.stringify(b ?? null);
+}
+
+export function isEmpty({ effort, format, tools }: SettingsChange): boolean {
+  return effort === undefined && format === undefined && !tools?.length;
+}
+
+/** The settings at the head of the upstream's prefix, as they stand at one point of a conversation. */
+export class Settings {
+  effort: Effort | undefined;
+  format: JsonFormat | undefined;
+  /** The tools that the model may call, by the client's names for them. */
+  readonly tools = new Map<string, OfferedTool>();
+
+  /** Makes a change, and returns the part of it that was news. */
+  apply({ effort, format, tools = [] }: SettingsChange): SettingsChange {
+    const news: SettingsChange = {};
+    if (effort !== undefined && effort !== this.effort) this.effort = news.effort = effort;
+    if (format !== undefined && !isSame(format, this.format)) this.format = (news.format = format) ?? undefined;
+    for (const [name, tool] of tools) {
+      if (isSame(tool, this.tools.get(name))) continue;
+      if (tool) this.tools.set(name, tool);
+      else this.tools.delete(name);
+      (news.tools ??= []).push([name, tool]);
+    }
+    return news;
+  }
+
+  /** Changes to the wanted settings, and returns what that took. */
+  become(wanted: Settings): SettingsChange {
+    const gone = this.tools.keys().filter((name) => !wanted.tools.has(name)).map((
+      name,
+    ): [string, null] => [name, null]);
+    return this.apply({ effort: wanted.effort, format: wanted.format ?? null, tools: [...wanted.tools, ...gone] });
+  }
+}
+
+/** One change that does what several do in turn. */
+export function combine(changes: SettingsChange[]): SettingsChange {
+  if (changes.length === 1) return changes[0];
+  const tools = [...new Map(changes.flatMap(({ tools = [] }) => tools))];
+  return {
+    effort: changes.findLast(({ effort }) => effort !== undefined)?.effort,
+    format: changes.findLast(({ format }) => format !== undefined)?.format,
+    tools: tools.length > 0 ? tools : undefined,
+  };
+}

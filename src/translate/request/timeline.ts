@@ -1,0 +1,64 @@
+// A request says what the effort, the format and the tools are now. To repeat earlier requests unchanged, the proxy
+// must also know what they were before each earlier reply. Signatures hold that, and messages state some of it.
+
+import type { SettingsChange, SignatureNotes } from "../signature_notes.ts";
+import { combine, isEmpty, Settings } from "./settings.ts";
+
+/** The place before a reply, be it an earlier one or the one that is asked for. */
+export interface Checkpoint {
+  /** How many input items come before it. 0 for one that a compaction has passed over. */
+  at: number;
+  /** What the messages since the checkpoint before have changed. The first also has the request's own settings. */
+  stated: SettingsChange;
+  /** The notes of the reply that follows, if it has a signature of ours. */
+  notes?: SignatureNotes;
+}
+
+/** How the settings came to be what they are. */
+export interface Timeline {
+  opening: SettingsChange;
+  /** In order, and at most one for each place. */
+  changes: { at: number; change: SettingsChange }[];
+  /** What of this no signature holds yet, and the next one must. */
+  notes: Pick<SignatureNotes, "opening" | "changes">;
+}
+
+/** The changes that signatures hold for each of the first checkpoints. The latest opening makes earlier notes void. */
+function recordedChanges(checkpoints: Checkpoint[]): SettingsChange[][] {
+  const first = checkpoints.findLastIndex(({ notes }) => notes?.opening);
+  if (first === -1) return [];
+  const last = checkpoints.findLastIndex(({ notes }) => notes);
+  const recorded = Array.from({ length: last + 1 }, (): SettingsChange[] => []);
+  recorded[0].push(checkpoints[first].notes!.opening!);
+  for (let n = first; n <= last; n++) {
+    for (const [repliesAgo, change] of checkpoints[n].notes?.changes ?? []) {
+      recorded[Math.max(0, n - repliesAgo)].push(change);
+    }
+  }
+  return recorded;
+}
+
+/** Works out the timeline. Whatever the signatures say, it ends in the wanted settings. */
+export function toTimeline(checkpoints: Checkpoint[], wanted: Settings): Timeline {
+  const recorded = recordedChanges(checkpoints);
+  const settings = new Settings();
+  const changes = checkpoints.map(({ stated }, n) => settings.apply(recorded[n] ? combine(recorded[n]) : stated));
+  const last = changes.length - 1;
+  const unstated = settings.become(wanted);
+  if (!isEmpty(unstated)) changes[last] = combine([changes[last], unstated]);
+
+  const made = changes.map((change, n) => ({ change, n })).filter(({ change, n }) => n === 0 || !isEmpty(change));
+  const unrecorded = made.filter(({ n }) => n > 0 && n >= recorded.length);
+  const byPlace = Map.groupBy(made, ({ n }) => checkpoints[n].at === checkpoints[0].at ? 0 : checkpoints[n].at);
+  const [opening, ...later] = Array.from(byPlace, ([at, group]) => (
+    { at, change: combine(group.map(({ change }) => change)) }
+  ));
+  return {
+    opening: opening.change,
+    changes: later,
+    notes: {
+      opening: recorded.length === 0 ? changes[0] : undefined,
+      changes: unrecorded.length > 0 ? unrecorded.map(({ change, n }) => [last - n, change]) : undefined,
+    },
+  };
+}
