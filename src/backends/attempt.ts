@@ -6,7 +6,7 @@ import type { ResponsesEvent } from "../protocol/responses/events.ts";
 import type { TranslatedTurn } from "../translate/request/to_responses_request.ts";
 import { countDroppedReasoning } from "../translate/response/dropped_reasoning.ts";
 import { isTurnState, type SignatureNotes } from "../translate/signature_notes.ts";
-import { Translator } from "../translate/response/translator.ts";
+import { ReplyTranslator } from "../translate/response/reply_translator.ts";
 import { toTokenCounts } from "../translate/usage.ts";
 import { explainError, fromNetworkError } from "../transport/errors.ts";
 import { type Quota, quotaOfEvents, quotaOfHeaders, toQuotaHeaders } from "../transport/quota.ts";
@@ -44,7 +44,7 @@ export class Attempt implements AsyncIterable<MessagesEvent[]> {
   #turnState: string | undefined;
   /** The notes that are to carry the turn state, if no earlier signature does. */
   #notes: SignatureNotes | undefined;
-  #translator: Translator;
+  #translator: ReplyTranslator;
   #watchdog: Watchdog;
   #reader!: ReadableStreamDefaultReader<ResponsesEvent[]>;
   /** The first batch, which was needed to tell a reply from a refusal. */
@@ -60,7 +60,7 @@ export class Attempt implements AsyncIterable<MessagesEvent[]> {
     this.#asked = { conversationId, model: body.model, effort: effort ?? null, droppedReasoning };
     this.#turnState = plan.turnState;
     this.#notes = userTurn?.state === undefined ? reply.notes : undefined;
-    this.#translator = new Translator(reply, plan.isLive);
+    this.#translator = new ReplyTranslator(reply, plan.isLive);
     this.#watchdog = new Watchdog(upstream.origin, upstream.idleTimeoutMs, signal);
   }
 

@@ -2,7 +2,7 @@
 
 import type { Feature } from "../models/families.ts";
 import type { ProxyError } from "../protocol/proxy_error.ts";
-import { BAD_REASONING } from "../protocol/responses/errors.ts";
+import { BAD_REASONING } from "../protocol/responses/upstream_error.ts";
 import { type Effort, EFFORTS, type InputItem, type ResponsesRequest } from "../protocol/responses/request.ts";
 
 /** What to do differently in the next attempt. */

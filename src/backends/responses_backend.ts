@@ -1,7 +1,7 @@
 import { Catalogue, type ChosenModels } from "../models/catalogue.ts";
 import type { Model } from "../models/families.ts";
 import type { MessagesRequest } from "../protocol/messages/request.ts";
-import { translate, type TranslatedTurn } from "../translate/request/to_responses_request.ts";
+import { type TranslatedTurn, translateRequest } from "../translate/request/to_responses_request.ts";
 import { HttpTransport } from "../transport/http.ts";
 import { callJson } from "../transport/json_call.ts";
 import type { Transport } from "../transport/transport.ts";
@@ -77,7 +77,7 @@ export class ResponsesBackend implements Backend {
   #translate(turn: Turn, model: Model, { skipsReasoning, lacks = [], efforts = model.efforts }: Mend): TranslatedTurn {
     const features = model.features.filter((feature) => !lacks.includes(feature));
     const { route } = this.#transport.upstream;
-    return translate(turn, { model: { ...model, efforts, features }, route, skipsReasoning });
+    return translateRequest(turn, { model: { ...model, efforts, features }, route, skipsReasoning });
   }
 
   /** Only a mend that has worked is known to have been the cause. */

@@ -5,7 +5,7 @@ import { kindOf, type ProxyError, toProxyError } from "../protocol/proxy_error.t
 import type { UpstreamOptions } from "../transport/upstream.ts";
 import { Access, type AccessOptions } from "./access.ts";
 import type { Services } from "./endpoints/endpoint.ts";
-import { createRouter } from "./router.ts";
+import { createDispatcher } from "./dispatch.ts";
 import { recordTelemetry } from "./telemetry.ts";
 import type { UsageRecord } from "./usage_record.ts";
 
@@ -80,7 +80,7 @@ export function handlerFor(
     },
     onRefusal: (error) => void notify("onRefusal", options.onRefusal, error),
   };
-  const dispatch = createRouter(access, services);
+  const dispatch = createDispatcher(access, services);
 
   return async (request) => {
     const requestId = newId("req");

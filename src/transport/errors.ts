@@ -4,7 +4,7 @@ import { STATUS_CODE } from "@std/http/status";
 import { LimitedBytesTransformStream } from "@std/streams/limited-bytes-transform-stream";
 import { LIMITS } from "../protocol/limits.ts";
 import { NO_RETRY, ProxyError, toProxyError } from "../protocol/proxy_error.ts";
-import { fromUpstreamError } from "../protocol/responses/errors.ts";
+import { fromUpstreamError } from "../protocol/responses/upstream_error.ts";
 import { parseFinishedMembers, tryParseJson } from "../util/json.ts";
 import { type Redact, redacting } from "./redact.ts";
 import type { Upstream } from "./upstream.ts";
@@ -72,7 +72,7 @@ export function explainError(thrown: unknown, { route, secrets }: Upstream, reda
   const clean = redact ?? redacting(secrets);
   return new ProxyError(status, isRefused && redact ? `${clean(message)} ${route.signIn}` : clean(message), {
     code: clean(code),
-    param,
+    param: param && clean(param),
     headers: { ...headers, ...isRefused && NO_RETRY },
     cause,
   });

@@ -2,6 +2,7 @@ import { APIError } from "@anthropic-ai/sdk";
 import { assertEquals, assertRejects } from "@std/assert";
 import { describe, it } from "@std/testing/bdd";
 import { pause, startProxy, until } from "../support/proxy.ts";
+import { assistant, say, user } from "../support/translate.ts";
 import { failure, hello, inTurn } from "../support/upstream.ts";
 
 const levels = (...efforts: string[]) => efforts.map((effort) => ({ effort }));
@@ -73,6 +74,17 @@ describe("models", () => {
     await using proxy = startProxy(hello, { route: "chatgpt", other });
     for (const _ of [1, 2]) await proxy.ask(false, { model: "next-sol", output_config: { effort: "max" } });
     assertEquals(proxy.requests.map(({ body }) => body.reasoning.effort), ["high", "high"]);
+  });
+
+  it("take updates where the catalogue says so, whatever their names suggest", async () => {
+    const models = [["gpt-6.2-sol", false], ["gpt-6-luna", true]]
+      .map(([slug, supports_reasoning_effort_updates]) => ({ slug, supports_reasoning_effort_updates }));
+    await using proxy = startProxy(hello, { route: "codex", other: () => Response.json({ models }) });
+    const messages = [user(say("A")), assistant(say("B")), { role: "system", output_config: { effort: "high" } }];
+    for (const { slug } of models) await proxy.ask(false, { model: slug, messages });
+    const sent = proxy.requests.map(({ body }) => [body.reasoning.effort, body.input.at(-1).type]);
+    assertEquals(sent, [["high", "message"], ["low", "configuration_update"]]);
+    assertEquals(proxy.records.map(({ effort }) => effort), ["high", "high"]);
   });
 
   it("get the nearest effort that a refusal lists, where there is no catalogue, and from then on at once", async () => {

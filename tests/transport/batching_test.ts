@@ -32,6 +32,33 @@ describe("batching", () => {
     });
   }
 
+  it("waits out the gap for more chunks", async () => {
+    class Slow extends Batcher {
+      override get gapMs() {
+        return 60_000;
+      }
+    }
+    const { source, next } = open(new Slow());
+    const batch = next();
+    for (const line of ["one", "two"]) await pause(5).then(() => source.enqueue(bytes(`${line}\n`)));
+    source.close();
+    assertEquals(await batch, ["one", "two"]);
+  });
+
+  it("leaves timers a turn while a source in memory is read as fast as it can be", async () => {
+    let hasFired = false;
+    const timer = pause(5).then(() => hasFired = true);
+    let left = 2000;
+    const burst = bytes(`${"x".repeat(BURST_LENGTH)}\n`);
+    const body = new ReadableStream({
+      pull: (source) => hasFired || left-- === 0 ? source.close() : source.enqueue(burst),
+    });
+    const streams = [new TextLineStream(), new TransformStream()] as const;
+    await new Batcher().pipe(body, [...streams], new AbortController().signal).pipeTo(new WritableStream());
+    assert(hasFired);
+    await timer;
+  });
+
   it("passes on a chunk that follows a pause before any timer could fire", async () => {
     const { source, next } = open();
     for (const line of ["one", "two"]) {

@@ -1,7 +1,7 @@
 import type { Reply, Turn } from "../../backends/backend.ts";
 import { newId, toPortable } from "../../protocol/ids.ts";
 import { badField, toProxyError } from "../../protocol/proxy_error.ts";
-import { messageStart } from "../../translate/response/translator.ts";
+import { messageStart } from "../../translate/response/reply_translator.ts";
 import { Delivery, folded, streamed } from "../delivery.ts";
 import { readMessagesRequest } from "../request_body.ts";
 import { RequestScope } from "../request_scope.ts";

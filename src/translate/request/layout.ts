@@ -11,7 +11,7 @@ import type {
   ToolReference,
 } from "../../protocol/responses/request.ts";
 import type { SettingsChange } from "../signature_notes.ts";
-import type { Settings } from "./settings.ts";
+import type { PrefixSettings } from "./prefix_settings.ts";
 import type { Timeline } from "./timeline.ts";
 
 export interface Layout {
@@ -59,7 +59,7 @@ class LayoutBuilder implements Layout {
 
   constructor(
     opening: SettingsChange,
-    private wanted: Settings,
+    private wanted: PrefixSettings,
     private features: ReadonlySet<Feature>,
     private clamp: (effort: Effort) => Effort | undefined,
   ) {
@@ -136,7 +136,7 @@ class LayoutBuilder implements Layout {
 export function toLayout(
   items: InputItem[],
   { opening, changes }: Timeline,
-  wanted: Settings,
+  wanted: PrefixSettings,
   { features, clamp }: { features: ReadonlySet<Feature>; clamp: (effort: Effort) => Effort | undefined },
 ): Layout {
   const layout = new LayoutBuilder(opening, wanted, features, clamp);

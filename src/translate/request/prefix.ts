@@ -8,7 +8,7 @@ import { type Layout, toLayout } from "./layout.ts";
 import { clampEffort, requestedEffort } from "./reasoning.ts";
 import { Replay } from "./replay.ts";
 import { qualifiesAsStrict, repairSchema } from "./schema.ts";
-import { combine, Settings } from "./settings.ts";
+import { combine, PrefixSettings } from "./prefix_settings.ts";
 import { toTimeline } from "./timeline.ts";
 import { canBeNamed, toToolFields } from "./tool_fields.ts";
 import { Toolbox } from "./toolbox.ts";
@@ -25,7 +25,7 @@ export interface Prefix {
   layout: Layout;
   toolFields: ReturnType<typeof toToolFields>;
   /** The settings that the client wants for this reply. */
-  wanted: Settings;
+  wanted: PrefixSettings;
   /** What the reply's first signature must carry. */
   notes: SignatureNotes;
   /** Whether those notes tell of a change, which the next request could not repeat without them. */
@@ -61,7 +61,7 @@ export function toPrefix(request: MessagesRequest, options: PrefixOptions): Pref
   const { checkpoints } = history;
   const own = { effort: clamp(requestedEffort(request)), format: toFormat(request) };
   checkpoints[0].stated = combine([own, checkpoints[0].stated]);
-  const wanted = new Settings();
+  const wanted = new PrefixSettings();
   const effort = checkpoints.findLast(({ stated }) => stated.effort)?.stated.effort;
   wanted.apply({ effort, format: own.format, tools: [...toolbox.offered] });
   const timeline = toTimeline(checkpoints, wanted);

@@ -2,7 +2,7 @@
 // must also know what they were before each earlier reply. Signatures hold that, and messages state some of it.
 
 import type { SettingsChange, SignatureNotes } from "../signature_notes.ts";
-import { combine, isEmpty, Settings } from "./settings.ts";
+import { combine, isEmpty, PrefixSettings } from "./prefix_settings.ts";
 
 /** The place before a reply, be it an earlier one or the one that is asked for. */
 export interface Checkpoint {
@@ -39,9 +39,9 @@ function recordedChanges(checkpoints: Checkpoint[]): SettingsChange[][] {
 }
 
 /** Works out the timeline. Whatever the signatures say, it ends in the wanted settings. */
-export function toTimeline(checkpoints: Checkpoint[], wanted: Settings): Timeline {
+export function toTimeline(checkpoints: Checkpoint[], wanted: PrefixSettings): Timeline {
   const recorded = recordedChanges(checkpoints);
-  const settings = new Settings();
+  const settings = new PrefixSettings();
   const changes = checkpoints.map(({ stated }, n) => settings.apply(recorded[n] ? combine(recorded[n]) : stated));
   const last = changes.length - 1;
   const unstated = settings.become(wanted);

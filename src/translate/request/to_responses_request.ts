@@ -86,7 +86,7 @@ function toOptionalFields(request: MessagesRequest, { takes }: Route, reasons: b
 }
 
 /** Builds the upstream body from an allow-list: a field that is not named here is not sent. */
-export function translate(
+export function translateRequest(
   { id, request, sessionId }: { id: string; request: MessagesRequest; sessionId?: string },
   { model, route, skipsReasoning = false }: Target,
 ): TranslatedTurn {
@@ -155,6 +155,6 @@ export function toResponsesRequest(body: unknown, options: TranslateOptions = {}
   const request = parseMessagesRequest(body);
   const route = ROUTES[options.route ?? "api"];
   const model = modelByName(options.model ?? request.model, route.isPlan);
-  const translated = translate({ id: newId("msg"), request, sessionId: options.sessionId }, { model, route });
+  const translated = translateRequest({ id: newId("msg"), request, sessionId: options.sessionId }, { model, route });
   return { body: translated.body, reply: translated.reply, conversationId: translated.conversationId };
 }

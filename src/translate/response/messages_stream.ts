@@ -3,7 +3,7 @@ import { toProxyError } from "../../protocol/proxy_error.ts";
 import { EventParser } from "../../protocol/responses/event_stream.ts";
 import type { ResponsesEvent } from "../../protocol/responses/events.ts";
 import type { ReplyContext } from "../reply_context.ts";
-import { Translator } from "./translator.ts";
+import { ReplyTranslator } from "./reply_translator.ts";
 
 /** Tells of what an upstream's reply holds beside its content. */
 export interface StreamObserver {
@@ -39,7 +39,7 @@ export class MessagesStream extends TransformStream<string | string[], MessagesE
   /** Makes the transform for one reply, from the `reply` that {@linkcode toResponsesRequest} returns. */
   constructor(context: ReplyContext, observer: StreamObserver = {}) {
     const parser = new EventParser();
-    const translator = new Translator(context);
+    const translator = new ReplyTranslator(context);
 
     function pass(controller: Controller, parse: () => ResponsesEvent[], isLast: boolean): void {
       if (translator.isComplete) return;

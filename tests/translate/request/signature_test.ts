@@ -1,6 +1,11 @@
 import { assertEquals } from "@std/assert";
 import { describe, it } from "@std/testing/bdd";
 import { zstdCompressSync } from "node:zlib";
+import { modelByName } from "../../../src/models/families.ts";
+import { ROUTES } from "../../../src/models/routes.ts";
+import { parseMessagesRequest } from "../../../src/protocol/messages/request.ts";
+import { EFFORTS } from "../../../src/protocol/responses/request.ts";
+import { translateRequest } from "../../../src/translate/request/to_responses_request.ts";
 import { assertFitOpenAiTypes } from "../../support/openai_types.ts";
 import { THINK } from "../../support/proxy.ts";
 import type { Json } from "../../support/script.ts";
@@ -49,6 +54,14 @@ describe("a signature with notes", () => {
     assertEquals([local.reasoning.effort, local.tools.map(({ name }: Json) => name), local.input.length], ["high", [
       "new",
     ], 3]);
+  });
+
+  it("has its effort clamped to the model's, which may not be the one that wrote it", () => {
+    const efforts = EFFORTS.slice(0, 3);
+    const model = { ...modelByName("gpt-6.2-sol", true), efforts };
+    const messages = [user(say("A")), assistant(noting({ opening: { effort: "max" } })), user(say("B"))];
+    const request = parseMessagesRequest({ ...THINK, model: model.slug, messages });
+    assertEquals(translateRequest({ id: "", request }, { model, route: ROUTES.codex }).body.reasoning?.effort, "high");
   });
 
   it("is void before a compaction, after which its settings are the opening ones", () => {

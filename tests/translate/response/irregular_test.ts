@@ -80,6 +80,25 @@ describe("an event finds its item", () => {
   });
 });
 
+describe("a stream that contradicts itself or has no end of items", () => {
+  const [hello] = itemEvents(text("Hello"), 0).filter(({ delta }) => delta);
+  const streams: [string, Json[]][] = [
+    ["two names", [itemEvents(a, 0)[0], doneOnly({ ...a, done: { ...a.done, name: "Write" } })]],
+    ["more text for an item that it had finished", [
+      doneOnly({ ...a, done: { type: "message", id: hello.item_id } }),
+      hello,
+    ]],
+    ["two different final values", [doneOnly(a), doneOnly({ ...a, done: { ...a.done, arguments: "{}" } })]],
+    ["over 10,000 items", Array.from({ length: 10_001 }, () => doneOnly(text("x")))],
+  ];
+  for (const [cause, events] of streams) {
+    it(`is an error that says "${cause}"`, async () => {
+      await using proxy = startProxy(() => [...events, END]);
+      for (const stream of MODES) await assertRejects(() => proxy.ask(stream), APIError, cause);
+    });
+  }
+});
+
 describe("a final value that differs from the deltas", () => {
   const cases: [Json[], string, Json][] = [
     [

@@ -1,7 +1,7 @@
 import { LIMITS } from "../../protocol/limits.ts";
 import type { MessagesEvent } from "../../protocol/messages/reply.ts";
 import { badUpstream, ProxyError } from "../../protocol/proxy_error.ts";
-import { fromUpstreamError } from "../../protocol/responses/errors.ts";
+import { fromUpstreamError } from "../../protocol/responses/upstream_error.ts";
 import {
   type EndedResponse,
   EVENTS,
@@ -17,8 +17,9 @@ import type { ReplyContext } from "../reply_context.ts";
 import { toClaudeUsage } from "../usage.ts";
 import { BlockWriter } from "./block_writer.ts";
 import type { Draft, PartKey } from "./draft.ts";
-import { addressOf, Drafts } from "./drafts.ts";
+import { DraftIndex } from "./draft_index.ts";
 import { checkForEndlessBlanks } from "./endless_blanks.ts";
+import { addressOf } from "./item_address.ts";
 import { reasonForCut, reasonForEnd } from "./stop_reason.ts";
 import { isBilledSearch } from "./web_search.ts";
 
@@ -58,7 +59,7 @@ export function messageStart({ id, model }: Pick<ReplyContext, "id" | "model">):
  * The one state machine, for every transport and both modes: Responses events in, Messages events out.
  * It reads events into drafts of the output items, which its {@linkcode BlockWriter} then writes as blocks.
  */
-export class Translator {
+export class ReplyTranslator {
   /** The response of the terminal event, which holds the usage and the model that answered. */
   response: EndedResponse | undefined;
   /** Whether `message_stop` has been given. */
@@ -69,7 +70,7 @@ export class Translator {
   #hasRefused = false;
   #length = 0;
   #written: MessagesEvent[] = [];
-  #drafts = new Drafts();
+  #drafts = new DraftIndex();
   #writer: BlockWriter;
 
   /** Without `isLive`, blocks are written only at the end, when every final value is known. */

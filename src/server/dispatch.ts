@@ -18,7 +18,7 @@ function notFound(request: Request): never {
 }
 
 /** Makes the function that hands each request to its endpoint, once its key has been checked. */
-export function createRouter(
+export function createDispatcher(
   access: Access,
   services: Services,
 ): (request: Request, requestId: string) => Promise<Response> {

@@ -10,7 +10,7 @@ export function isEmpty({ effort, format, tools }: SettingsChange): boolean {
 }
 
 /** The settings at the head of the upstream's prefix, as they stand at one point of a conversation. */
-export class Settings {
+export class PrefixSettings {
   effort: Effort | undefined;
   format: JsonFormat | undefined;
   /** The tools that the model may call, by the client's names for them. */
@@ -31,7 +31,7 @@ export class Settings {
   }
 
   /** Changes to the wanted settings, and returns what that took. */
-  become(wanted: Settings): SettingsChange {
+  become(wanted: PrefixSettings): SettingsChange {
     const gone = this.tools.keys().filter((name) => !wanted.tools.has(name)).map((
       name,
     ): [string, null] => [name, null]);

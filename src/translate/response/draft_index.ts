@@ -1,70 +1,25 @@
 import { LIMITS } from "../../protocol/limits.ts";
 import { badUpstream } from "../../protocol/proxy_error.ts";
-import type { ItemType, OutputItem } from "../../protocol/responses/events.ts";
+import type { OutputItem } from "../../protocol/responses/events.ts";
 import { Draft } from "./draft.ts";
-
-/** How an event names its item. Servers leave out, repeat or change each of these, so none is trusted alone. */
-export interface Address {
-  type: ItemType;
-  id?: string;
-  callId?: string;
-  index?: number;
-}
-
-interface Entry extends Address {
-  draft: Draft;
-  /** Whether `output_item.added` came for it. */
-  isAnnounced: boolean;
-  /** Whether it came twice. That is harmless, unless the id turns out to be one that items share. */
-  isAnnouncedTwice: boolean;
-  /** Whether another item of its type has been unfinished at the same time. */
-  hasOverlapped: boolean;
-  /** Whether an event has named it by its own id or index since it began. */
-  isConfirmed: boolean;
-}
-
-type Key = "id" | "callId" | "index";
-
-const same = (a: Address, b: Address, key: Key): boolean => a[key] !== undefined && a[key] === b[key];
-const differ = (a: Address, b: Address, key: Key): boolean =>
-  a[key] !== undefined && b[key] !== undefined && a[key] !== b[key];
+import {
+  type Address,
+  addressOf,
+  canAdopt,
+  differ,
+  type Entry,
+  isExactly,
+  isRepeat,
+  progress,
+  same,
+} from "./item_address.ts";
 
 function ambiguous(): Error {
   return badUpstream("The upstream sent an event that could belong to several items.");
 }
 
-/** The address of a whole item. */
-export function addressOf(item: OutputItem, index?: number): Address {
-  const callId = item.type === "function_call" ? item.call_id : "";
-  return { type: item.type, id: item.id || undefined, callId: callId || undefined, index };
-}
-
-function isExactly(entry: Entry, { type, id, index, callId }: Address): boolean {
-  return entry.type === type && id !== undefined && entry.id === id && entry.index === index && callId === undefined;
-}
-
-/** An event that names a finished item again is late or repeated. With another index, it is a reused id. */
-function isRepeat(entry: Entry, address: Address): boolean {
-  if (same(entry, address, "id")) return !differ(entry, address, "index");
-  return same(entry, address, "callId") && same(entry, address, "index");
-}
-
-/**
- * Whether an event can belong to an item that it does not name. It can if they have no key in common. If one key
- * differs, it can only where that key has never been of use, and no other item could be meant.
- */
-function canAdopt(entry: Entry, address: Address): boolean {
-  const differences = Number(differ(entry, address, "id")) + Number(differ(entry, address, "index"));
-  return differences === 0 || (differences === 1 && entry.isAnnounced && !entry.isConfirmed && !entry.hasOverlapped);
-}
-
-/** 0 for an item with only deltas, 1 with a final value for a part, and 2 with one for the whole. */
-function progress({ draft }: Entry): number {
-  return Number(draft.hasFinalValue) + Number(draft.final !== undefined);
-}
-
 /** The output items of one reply, and the one rule that tells which of them an event belongs to. */
-export class Drafts {
+export class DraftIndex {
   /** In the order in which they began. */
   readonly all: Draft[] = [];
   #entries: Entry[] = [];
@@ -138,9 +93,8 @@ export class Drafts {
   #checkForSplitItems(isCut: boolean): void {
     for (const entry of isCut ? this.#entries.slice(0, -1) : this.#entries) {
       const isAhead = (other: Entry): boolean => other.type === entry.type && progress(other) > progress(entry);
-      if (
-        !entry.draft.final && this.#entries.some((other) => isAhead(other) && !(other.isAnnounced && entry.isAnnounced))
-      ) {
+      const mayBeSame = (other: Entry): boolean => !(other.isAnnounced && entry.isAnnounced);
+      if (!entry.draft.final && this.#entries.some((other) => isAhead(other) && mayBeSame(other))) {
         throw badUpstream("The upstream sent events that belong to none of its finished items.");
       }
     }
