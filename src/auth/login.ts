@@ -64,9 +64,13 @@ export async function findTokens(login: Login): Promise<Tokens | string> {
 }
 
 /** Changes the login's file under its lock. `change` returns the new content, or `undefined` to leave it. */
-export function changeLoginFile(login: Login, change: () => Promise<JsonObject | undefined>): Promise<void> {
+export function changeLoginFile(
+  login: Login,
+  change: () => Promise<JsonObject | undefined>,
+  signal?: AbortSignal,
+): Promise<void> {
   return changeFile(login.path, async () => {
     const file = await change();
     return file && `${JSON.stringify(file, null, 2)}\n`;
-  });
+  }, signal);
 }

@@ -1,7 +1,7 @@
 import * as v from "valibot";
 import { fromNetworkError } from "../transport/errors.ts";
 import type { CredentialsProvider } from "../transport/upstream.ts";
-import { ProxyError } from "../protocol/proxy_error.ts";
+import { ProxyError, shuttingDown } from "../protocol/proxy_error.ts";
 import { isObject, type JsonObject } from "../util/json.ts";
 import {
   changeLoginFile,
@@ -12,11 +12,14 @@ import {
   readLoginFile,
   type Tokens,
 } from "./login.ts";
+import { LockTimeout } from "./private_file.ts";
 
 const MARGIN_S = 5 * 60;
-const TIMEOUT_MS = 30_000;
+/** Giving up on a reply that then comes would end the login, so this is far longer than any should take. */
+const TIMEOUT_MS = 5 * 60_000;
 const RETRY_MS = 30_000;
 const ENDED = "login_ended";
+const LOGIN_IS_OVER = /^(invalid|unauthorized)_(grant|client)$|token/;
 
 const optionalText = v.fallback(v.optional(v.pipe(v.string(), v.nonEmpty())), undefined);
 const GRANT = v.object({
@@ -27,9 +30,14 @@ const GRANT = v.object({
 });
 
 const underWay = new Set<Promise<void>>();
+const stopping = new AbortController();
 
-/** Await this before exiting: a refresh that is cut off spends the old token and loses the new one. */
-export async function refreshesDone(): Promise<void> {
+/**
+ * Await this before exiting: a refresh that is cut off spends the old token and loses the new one. Those that have
+ * been sent are seen through and saved, and no other is sent any more.
+ */
+export async function finishRefreshes(): Promise<void> {
+  stopping.abort(shuttingDown());
   await Promise.allSettled(underWay);
 }
 
@@ -46,10 +54,13 @@ async function requestGrant(login: Login, file: JsonObject, tokens: Tokens): Pro
   if (response.ok && grant.success) return grant.output;
 
   const error = isObject(body) ? body.error ?? body : undefined;
-  const code = String(isObject(error) ? error.code : error).match(/^[a-z]+(_[a-z]+)+$/)?.[0] ??
-    `HTTP ${response.status}`;
-  if ([400, 401].includes(response.status)) throw loginError(login, `The login has ended (${code}).`, ENDED);
-  throw new ProxyError(502, `The login could not be refreshed (${code}). Try again.`, { code: "refresh_failed" });
+  const code = String(isObject(error) ? error.code : error).match(/^[a-z]+(_[a-z]+)+$/)?.[0];
+  // A gateway's page or error has the same status, and says nothing of the login.
+  if ([400, 401].includes(response.status) && code && LOGIN_IS_OVER.test(code)) {
+    throw loginError(login, `The login has ended (${code}).`, ENDED);
+  }
+  const cause = code ?? `HTTP ${response.status}`;
+  throw new ProxyError(502, `The login could not be refreshed (${cause}). Try again.`, { code: "refresh_failed" });
 }
 
 /** A refresh token works once. So: lock, read the file again, and refresh only if nobody else has. */
@@ -63,13 +74,15 @@ async function refresh(login: Login, stale: Tokens): Promise<void> {
     await changeLoginFile(login, async () => {
       const before = await readLoginFile(login);
       if (!holdsStale(before)) return undefined;
+      stopping.signal.throwIfAborted();
       const grant = await requestGrant(login, before, stale);
       // The Codex CLI takes no lock, and may have stored another login meanwhile.
       const after = await readLoginFile(login).catch(() => before);
       return holdsStale(after) ? login.withGrant(after, grant) : undefined;
-    });
+    }, stopping.signal);
   } catch (error) {
     if (error instanceof ProxyError) throw error;
+    if (error instanceof LockTimeout) throw new ProxyError(503, error.message, { code: "login_locked" });
     throw loginError(login, `The login cannot be refreshed: ${login.path} is not writable (${(error as Error).name}).`);
   }
 }
@@ -85,7 +98,7 @@ export function loginCredentials(login: Login): CredentialsProvider {
     underWay.add(started.done);
     started.done.then(() => 0, (error: ProxyError) => {
       if (error.code === ENDED) return Infinity;
-      return expiresWithin(tokens, RETRY_MS / 1000) ? 0 : Date.now() + RETRY_MS;
+      return Math.min(Date.now() + RETRY_MS, (tokens.expiresAt ?? Infinity) * 1000);
     }).then((until) => {
       started.keptUntil = until;
       underWay.delete(started.done);
@@ -102,12 +115,13 @@ export function loginCredentials(login: Login): CredentialsProvider {
   return async (rejected) => {
     let tokens = await current();
     const isRejected = rejected?.token === tokens.accessToken;
-    if (isRejected || expiresWithin(tokens, MARGIN_S)) {
+    if (isRejected || expiresWithin(tokens, 0)) {
       const stale = tokens;
       const failure = await refreshOnce(stale).then(() => undefined, (error: ProxyError) => error);
       tokens = await current();
-      const isUsable = tokens.accessToken !== stale.accessToken || (!isRejected && !expiresWithin(tokens, 0));
-      if (failure && !isUsable) throw failure;
+      if (failure && tokens.accessToken === stale.accessToken) throw failure;
+    } else if (expiresWithin(tokens, MARGIN_S)) {
+      refreshOnce(tokens); // The token is still good, so this request waits for neither the lock nor the server.
     }
     return { token: tokens.accessToken, accountId: tokens.accountId, isFedramp: tokens.isFedramp };
   };

@@ -1,4 +1,5 @@
 import { STATUS_CODE } from "@std/http/status";
+import { nextTick } from "node:process";
 import { LIMITS } from "../protocol/limits.ts";
 import type { MessagesEvent } from "../protocol/messages/reply.ts";
 import type { ProxyError } from "../protocol/proxy_error.ts";
@@ -40,7 +41,7 @@ export interface AttemptedReply extends Reply {
 /** One try at a reply. It sends the request, and translates the upstream's events no faster than they are taken. */
 export class Attempt implements AsyncIterable<MessagesEvent[]> {
   #outcome = Promise.withResolvers<Outcome>();
-  #asked: Pick<Outcome, "conversationId" | "model" | "effort" | "droppedReasoning">;
+  #asked: Pick<Outcome, "conversationId" | "model" | "effort"> & Pick<AttemptPlan, "unreadable">;
   #turnState: string | undefined;
   /** The notes that are to carry the turn state, if no earlier signature does. */
   #notes: SignatureNotes | undefined;
@@ -56,8 +57,7 @@ export class Attempt implements AsyncIterable<MessagesEvent[]> {
 
   private constructor(private upstream: Upstream, plan: AttemptPlan, signal: AbortSignal) {
     const { body, reply, conversationId, effort, userTurn } = plan.translated;
-    const droppedReasoning: Outcome["droppedReasoning"] = plan.unreadable ? { unreadable: plan.unreadable } : {};
-    this.#asked = { conversationId, model: body.model, effort: effort ?? null, droppedReasoning };
+    this.#asked = { conversationId, model: body.model, effort: effort ?? null, unreadable: plan.unreadable };
     this.#turnState = plan.turnState;
     this.#notes = userTurn?.state === undefined ? reply.notes : undefined;
     this.#translator = new ReplyTranslator(reply, plan.isLive);
@@ -143,24 +143,32 @@ export class Attempt implements AsyncIterable<MessagesEvent[]> {
   /** Reads on to the end of a finished reply, so that its connection can be used again. */
   async #linger(): Promise<void> {
     this.#watchdog.stop();
-    const timer = setTimeout(() => this.#watchdog.abort(), LINGER_MS);
+    let isOver = false;
+    let timer: ReturnType<typeof setTimeout> | undefined;
+    // Mostly the end has come already, and no timer is needed.
+    nextTick(() => isOver || (timer = setTimeout(() => this.#watchdog.abort(), LINGER_MS)));
     try {
       while (!(await this.#reader.read()).done);
     } catch {
       this.#watchdog.abort(); // The reply is whole, so only its connection is lost.
     }
+    isOver = true;
     clearTimeout(timer);
   }
 
   #end(lastBatch: MessagesEvent[]): MessagesEvent[] {
     const { response } = this.#translator;
-    const answered = response?.model && this.#redact!(response.model).slice(0, LIMITS.modelNameLength);
+    // A name that seems to hold a secret is of no use with that taken out, so the one that was asked for stands.
+    const named = response?.model.slice(0, LIMITS.modelNameLength);
+    const answered = named && this.#redact!(response!.model) === named && named;
     const end = lastBatch.findLast((event) => event.type === "message_delta");
+    const { conversationId, model, effort, unreadable } = this.#asked;
     this.#hasEnded = true;
     this.#outcome.resolve({
-      ...this.#asked,
-      ...answered && { model: answered },
-      droppedReasoning: { ...this.#asked.droppedReasoning, ...countDroppedReasoning(response) },
+      conversationId,
+      model: answered || model,
+      effort,
+      droppedReasoning: countDroppedReasoning(response, unreadable),
       route: this.upstream.name,
       error: lastBatch.find((event) => event.type === "error")?.error,
       firstTokenAt: this.#firstTokenAt,

@@ -26,6 +26,8 @@ function reasoningIn({ body, conversationId }: TranslatedTurn): { count: number;
 /** Answers turns from a Responses upstream, and mends the requests that it refuses. */
 export class ResponsesBackend implements Backend {
   readonly catalogue: Catalogue;
+  /** The configured values that nobody else may see. */
+  readonly secrets: string[];
   #transport: Transport;
   #counter: TokenCounter;
   // These three only save time. The last two serve clients that take no thinking blocks, and so no signatures.
@@ -38,6 +40,7 @@ export class ResponsesBackend implements Backend {
     const { isAtOpenAi, route: { isPlan, modelsPath } } = upstream;
     const fetchList = (): Promise<unknown> => callJson(upstream, { path: modelsPath, timeoutMs: CATALOGUE_TIMEOUT_MS });
     this.catalogue = new Catalogue({ describesModels: isPlan, isAtOpenAi, fetchList }, chosen);
+    this.secrets = upstream.secrets;
     this.#transport = new HttpTransport(upstream);
     this.#counter = new TokenCounter(upstream);
   }
@@ -47,7 +50,7 @@ export class ResponsesBackend implements Backend {
     let mend = this.#mendsByModel.get(model.slug) ?? {};
     let translated = this.#translate(turn, model, mend);
     const reasoning = reasoningIn(translated);
-    if (this.#unreadableReasoning.get(reasoning.key)) {
+    if (reasoning.count > 0 && this.#unreadableReasoning.get(reasoning.key)) {
       translated = this.#translate(turn, model, mend = { ...mend, skipsReasoning: true });
     }
     const { userTurn } = translated;
@@ -77,7 +80,7 @@ export class ResponsesBackend implements Backend {
   #translate(turn: Turn, model: Model, { skipsReasoning, lacks = [], efforts = model.efforts }: Mend): TranslatedTurn {
     const features = model.features.filter((feature) => !lacks.includes(feature));
     const { route } = this.#transport.upstream;
-    return translateRequest(turn, { model: { ...model, efforts, features }, route, skipsReasoning });
+    return translateRequest(turn, { model: { slug: model.slug, efforts, features }, route, skipsReasoning });
   }
 
   /** Only a mend that has worked is known to have been the cause. */

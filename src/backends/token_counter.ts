@@ -1,10 +1,9 @@
 import { toProxyError } from "../protocol/proxy_error.ts";
 import type { ResponsesRequest } from "../protocol/responses/request.ts";
-import { estimateOffThread } from "../tokens/worker.ts";
+import { estimateTokens } from "../tokens/estimate.ts";
 import { toTokenCounts } from "../translate/usage.ts";
 import { callJson } from "../transport/json_call.ts";
 import type { Upstream } from "../transport/upstream.ts";
-import { abortable } from "../util/abortable.ts";
 
 const TIMEOUT_MS = 10_000;
 
@@ -20,7 +19,7 @@ export class TokenCounter {
   async count(body: ResponsesRequest, signal: AbortSignal): Promise<number> {
     const exact = await this.#askUpstream(body, signal);
     signal.throwIfAborted();
-    return exact ?? await abortable(estimateOffThread(body), signal);
+    return exact ?? await estimateTokens(body, signal);
   }
 
   /** Gives `null` if the upstream has no count to give just now. */

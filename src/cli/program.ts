@@ -34,6 +34,7 @@ export async function run(args: string[]): Promise<number> {
     .action(async (flags) => await (await import("./commands/serve.ts")).serve(flags));
 
   withProxyFlags(program.command("claude").description("run Claude Code on a private proxy"))
+    .option("--keep-env <name>", "pass a variable on though it holds a secret of the proxy's; repeatable", collect)
     .argument("[args...]", "passed to Claude Code, as is every option not listed here and all after --")
     .allowUnknownOption()
     .action(async (rest, flags) => void (code = await (await import("./commands/claude.ts")).claude(rest, flags)));

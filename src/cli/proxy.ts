@@ -1,5 +1,3 @@
-import { makePrivateFolder } from "../auth/private_file.ts";
-import { refreshesDone } from "../auth/refresh.ts";
 import { ResponsesBackend } from "../backends/responses_backend.ts";
 import type { Settings } from "../config/settings.ts";
 import { Ledger } from "../ledger/ledger.ts";
@@ -16,19 +14,10 @@ export interface ProxyOptions extends AccessOptions, Pick<HandlerOptions, "onUsa
 export interface Proxy {
   handle(request: Request): Promise<Response>;
   catalogue: Catalogue;
+  secrets: string[];
   /** Ends the requests in flight with an error. */
   interrupt(): void;
   close(): Promise<void>;
-}
-
-function openLedger({ home, ledgerPath }: Settings, warn: ProxyOptions["warn"]): Ledger | undefined {
-  if (!ledgerPath) return undefined;
-  try {
-    makePrivateFolder(home);
-  } catch {
-    // The ledger reports that it cannot be opened.
-  }
-  return new Ledger(ledgerPath, warn);
 }
 
 export function openProxy(settings: Settings, upstream: UpstreamOptions, options: ProxyOptions): Proxy {
@@ -42,18 +31,18 @@ export function openProxy(settings: Settings, upstream: UpstreamOptions, options
       options.onUsage?.(record);
     },
   });
-  const ledger = openLedger(settings, options.warn);
+  const ledger = settings.ledgerPath ? new Ledger(settings.ledgerPath, options.warn) : undefined;
 
   return {
     handle,
     catalogue: backend.catalogue,
+    secrets: backend.secrets,
     interrupt: () => interruption.abort(),
     async close(): Promise<void> {
       interruption.abort();
       // The requests that this has ended are recorded before the next timer fires.
       await new Promise((resolve) => setTimeout(resolve));
       ledger?.close();
-      await refreshesDone();
     },
   };
 }

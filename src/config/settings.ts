@@ -65,10 +65,10 @@ function readRoute(flags: ProxyFlags, hasUpstream: boolean): Settings["chosen"] 
 
 function readHeaders(lines: string[]): Record<string, string> {
   return Object.fromEntries(
-    lines.filter((line) => line.trim()).map((line) => {
+    lines.flatMap((line) => tidy(line) ?? []).map((line) => {
       const colon = line.indexOf(":");
       if (colon < 1) throw new Error('A header is written "Name: value", in --header and in THINKTHROUGH_HEADERS.');
-      return [line.slice(0, colon).trim(), line.slice(colon + 1)];
+      return [line.slice(0, colon).trim(), tidy(line.slice(colon + 1)) ?? ""];
     }),
   );
 }

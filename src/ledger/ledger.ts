@@ -1,91 +1,130 @@
-import { DatabaseSync, type SQLInputValue, type StatementSync } from "node:sqlite";
+import { mkdirSync } from "node:fs";
+import { dirname } from "node:path";
 import type { UsageRecord } from "../server/usage_record.ts";
-import { forEachCount } from "../translate/usage.ts";
-import { migrate } from "./schema.ts";
+import { LedgerFile } from "./ledger_file.ts";
 
-/** How long a write waits for another process. Every stream waits with it. */
+/** How long a report, or a proxy that is starting or stopping, waits for another process. */
 export const BUSY_MS = 2000;
+/** How long a running proxy waits, once. Every stream waits with it. */
+const BRIEF_BUSY_MS = 100;
+const RETRY_MS = 200;
+const CHECKPOINT_MS = 1000;
+/** Rows that follow each other closer than this share one look at whether the file is still in its place. */
+const LOOK_MS = 5;
 const MAX_BACKLOG = 10_000;
 
-const COLUMNS: Record<string, (record: UsageRecord) => SQLInputValue> = {
-  time: (r) => r.time,
-  message_id: (r) => r.id,
-  conversation_id: (r) => r.conversationId,
-  agent_id: (r) => r.agentId,
-  route: (r) => r.route,
-  requested_model: (r) => r.requestedModel,
-  model: (r) => r.model,
-  effort: (r) => r.effort,
-  outcome: (r) => r.outcome,
-  status: (r) => r.status,
-  error: (r) => r.error,
-  first_token_ms: (r) => r.firstTokenMs && Math.round(r.firstTokenMs),
-  duration_ms: (r) => Math.round(r.durationMs),
-  ...forEachCount((field) => (r: UsageRecord) => r.usage[field]),
-  web_searches: (r) => r.webSearches,
-};
-const READERS = Object.values(COLUMNS);
-const INSERT = `INSERT INTO requests (${Object.keys(COLUMNS)}) VALUES (${READERS.map(() => "?")})`;
+/** Whether it is the row that SQLite has refused, and not the file that is at fault. */
+function isRefusedRow(error: unknown): boolean {
+  return error instanceof TypeError || /cannot store|constraint failed|too big|cannot be bound/.test(String(error));
+}
 
 /**
- * Writes a row for each request. It never throws: rows that cannot be written wait in memory for the next write,
- * and `warn` hears once of the trouble and once of its end.
+ * Writes a row for each request. It never throws: rows that cannot be written wait in memory and are tried again
+ * five times a second, and `warn` hears once of the trouble and once of its end.
  */
 export class Ledger {
-  #open: { db: DatabaseSync; insert: StatementSync } | undefined;
+  #file: LedgerFile | undefined;
   #backlog: UsageRecord[] = [];
   #lost = 0;
   #isFailing = false;
+  #lookedAt = -Infinity;
+  #retry: ReturnType<typeof setTimeout> | undefined;
+  #checkpoint: ReturnType<typeof setTimeout> | undefined;
 
   constructor(private path: string, private warn: (message: string) => void) {
-    this.#flush();
+    this.#flush(BUSY_MS);
   }
 
-  /** The row is committed when this returns. */
+  /** The row is committed when this returns, unless the ledger is failing. */
   add(record: UsageRecord): void {
     if (this.#backlog.length < MAX_BACKLOG) this.#backlog.push(record);
     else this.#lost++;
-    this.#flush();
+    this.#flush(this.#isFailing ? 0 : BRIEF_BUSY_MS);
   }
 
   close(): void {
-    if (this.#backlog.length > 0) this.#flush();
+    if (this.#backlog.length > 0) this.#flush(BUSY_MS);
+    clearTimeout(this.#retry);
+    clearTimeout(this.#checkpoint);
     const lost = this.#lost + this.#backlog.length;
     if (lost > 0) this.warn(`${lost} requests are missing from the ledger ${this.path}.`);
-    this.#open?.db.close();
-    this.#open = undefined;
+    this.#closeFile();
   }
 
-  #flush(): void {
-    let db = this.#open?.db;
+  #flush(busyMs: number): void {
     let written = 0;
     try {
-      if (!this.#open) {
-        // While the ledger is failing, a lock that is held for long must not slow every request.
-        db = new DatabaseSync(this.path, { timeout: this.#isFailing ? 0 : BUSY_MS });
-        migrate(db);
-        this.#open = { db, insert: db.prepare(INSERT) };
-      }
-      for (const record of this.#backlog) {
-        this.#open.insert.run(...READERS.map((read) => read(record)));
-        written++;
-      }
-      if (!this.#isFailing) return;
-      this.#open.db.exec(`PRAGMA busy_timeout = ${BUSY_MS}`);
+      const file = this.#openFile(busyMs);
+      for (; written < this.#backlog.length; written++) this.#insert(file, this.#backlog[written]);
+      if (busyMs !== BRIEF_BUSY_MS) file.setBusyMs(BRIEF_BUSY_MS);
+      if (written > 0) this.#checkpoint ??= this.#later(CHECKPOINT_MS, () => this.#makeFileWhole());
+      if (this.#isFailing) this.warn(`The ledger ${this.path} can be written again.`);
       this.#isFailing = false;
-      this.warn(`The ledger ${this.path} can be written again.`);
     } catch (error) {
-      this.#open = undefined;
-      db?.close();
-      if (!this.#isFailing) {
-        this.warn(
-          `Cannot write the ledger ${this.path}: ${(error as Error).message}. Requests go on, and the file is left ` +
-            "as it is. Free some space or move the file away, and the waiting rows are written.",
-        );
-      }
-      this.#isFailing = true;
-    } finally {
-      this.#backlog.splice(0, written);
+      this.#fail(error as Error);
     }
+    this.#backlog.splice(0, written);
+  }
+
+  #openFile(busyMs: number): LedgerFile {
+    const now = performance.now();
+    const isLookDue = now - this.#lookedAt > LOOK_MS;
+    if (isLookDue) this.#lookedAt = now;
+    if (isLookDue && this.#file?.isGone) {
+      this.warn(`The ledger ${this.path} was moved or deleted. Later requests go into a new one there.`);
+      this.#closeFile();
+    }
+    if (!this.#file) mkdirSync(dirname(this.path), { recursive: true, mode: 0o700 });
+    return this.#file ??= new LedgerFile(this.path, busyMs);
+  }
+
+  #insert(file: LedgerFile, record: UsageRecord): void {
+    try {
+      file.insert(record);
+    } catch (error) {
+      if (!isRefusedRow(error)) throw error;
+      this.#lost++;
+      this.warn(`The ledger has refused the row of ${record.id}: ${(error as Error).message}.`);
+    }
+  }
+
+  #fail({ message }: Error): void {
+    this.#closeFile();
+    if (!this.#isFailing) {
+      this.warn(
+        `Cannot write the ledger ${this.path}: ${message}. Requests go on, and the file is left as it is. ` +
+          "The waiting rows are written once it is unlocked, has room or is moved away.",
+      );
+    }
+    this.#isFailing = true;
+    this.#retry ??= this.#later(RETRY_MS, () => {
+      this.#retry = undefined;
+      if (this.#backlog.length > 0) this.#flush(0);
+    });
+  }
+
+  /** So that a ledger that is moved or copied while the proxy rests has all its rows. */
+  #makeFileWhole(): void {
+    this.#checkpoint = undefined;
+    try {
+      this.#file?.checkpoint();
+    } catch (error) {
+      this.#fail(error as Error);
+    }
+  }
+
+  #closeFile(): void {
+    try {
+      this.#file?.close();
+    } catch {
+      // Its committed rows are safe, and the next write meets the cause again.
+    }
+    this.#file = undefined;
+  }
+
+  #later(ms: number, callback: () => void): ReturnType<typeof setTimeout> {
+    const timer = setTimeout(callback, ms);
+    Deno.unrefTimer(timer);
+    return timer;
   }
 }

@@ -91,6 +91,11 @@ export function badUpstream(problem: string): ProxyError {
   return new ProxyError(502, `${problem} Try again.`, { code: BAD_UPSTREAM });
 }
 
+/** A 529, which clients retry, for a request that a shutdown ends. */
+export function shuttingDown(): ProxyError {
+  return new ProxyError(OVERLOADED, "The proxy is shutting down. Try again.", { code: "shutdown" });
+}
+
 /** What is safe to say of an unexpected error. Its message could hold anything. */
 export function kindOf(error: unknown): string {
   return error instanceof Error ? error.name : typeof error;

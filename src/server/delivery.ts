@@ -120,7 +120,7 @@ export class Delivery {
   }
 
   #write(text: string): void {
-    if (!this.#body) this.#respond(this.#openBody(), UNBUFFERED);
+    if (!this.#body) this.#respond(this.#openBody());
     if (!this.#isCancelled) this.#body!.enqueue(encoder.encode(text));
   }
 
@@ -140,11 +140,12 @@ export class Delivery {
     setTimeout(() => this.#body!.error(toBreak(error)));
   }
 
-  #respond(body: BodyInit, more?: Record<string, string>): void {
-    this.#response.resolve(new Response(body, { headers: { ...this.#headers, ...more } }));
+  #respond(body: BodyInit): void {
+    this.#response.resolve(new Response(body, { headers: this.#headers }));
   }
 
   #openBody(): ReadableStream<Uint8Array> {
+    Object.assign(this.#headers, UNBUFFERED);
     return new ReadableStream({
       start: (controller) => void (this.#body = controller),
       pull: () => this.#onDemand?.(),

@@ -4,6 +4,7 @@ import { newId } from "../protocol/ids.ts";
 import { kindOf, type ProxyError, toProxyError } from "../protocol/proxy_error.ts";
 import type { UpstreamOptions } from "../transport/upstream.ts";
 import { Access, type AccessOptions } from "./access.ts";
+import { ByteBudget } from "./byte_budget.ts";
 import type { Services } from "./endpoints/endpoint.ts";
 import { createDispatcher } from "./dispatch.ts";
 import { recordTelemetry } from "./telemetry.ts";
@@ -72,6 +73,7 @@ export function handlerFor(
   const access = new Access(options);
   const services: Services = {
     backend,
+    budget: new ByteBudget(),
     keepAliveMs: options.keepAliveMs ?? 15_000,
     shutdown: options.signal,
     onUsage(record): void {

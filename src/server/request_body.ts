@@ -5,29 +5,38 @@ import { type MessagesRequest, parseMessagesRequest } from "../protocol/messages
 import { badField, ProxyError } from "../protocol/proxy_error.ts";
 import { abortable } from "../util/abortable.ts";
 import { holdsAtMost, tryParseJson } from "../util/json.ts";
+import type { RequestScope } from "./request_scope.ts";
 
 function tooLarge(): ProxyError {
   return new ProxyError(STATUS_CODE.ContentTooLarge, "The request is larger than the limit of 64 MiB.");
 }
 
 /** A body that declares its length is refused unread if that is too much. Any other is counted as it comes. */
-async function readText(request: Request): Promise<string> {
+async function readText(request: Request, scope: RequestScope): Promise<string> {
   const declared = request.headers.get("content-length");
   if (Number(declared) > LIMITS.requestBytes) throw tooLarge();
+  scope.holdBytes(Number(declared) || 0);
   try {
     if (declared !== null) return await request.text();
     const limit = new LimitedBytesTransformStream(LIMITS.requestBytes, { error: true });
-    return await new Response(request.body?.pipeThrough(limit)).text();
+    const held = new TransformStream<Uint8Array, Uint8Array>({
+      transform(chunk, controller): void {
+        scope.holdBytes(chunk.length);
+        controller.enqueue(chunk);
+      },
+    });
+    return await new Response(request.body?.pipeThrough(limit).pipeThrough(held)).text();
   } catch (error) {
+    if (error instanceof ProxyError) throw error;
     throw error instanceof RangeError ? tooLarge() : badField("body", "the connection broke before all of it came");
   }
 }
 
-/** Reads and checks a request's body. Throws a 413 if it is too large, and a 400 that names any other fault. */
-export async function readMessagesRequest(request: Request, signal: AbortSignal): Promise<MessagesRequest> {
-  const text = await abortable(readText(request), signal);
-  if (!holdsAtMost(text, LIMITS.containers)) {
-    throw badField("body", "holds or nests more arrays and objects than the limit of 1,000,000");
+/** Reads and checks a request's body. Throws a 413 if it is too large, a 529 if there is no room for it now, and a 400 that names any other fault. */
+export async function readMessagesRequest(request: Request, scope: RequestScope): Promise<MessagesRequest> {
+  const text = await abortable(readText(request, scope), scope.signal);
+  if (!holdsAtMost(text, LIMITS.jsonValues)) {
+    throw badField("body", "holds or nests more JSON values than the limit of 500,000");
   }
   const body = tryParseJson(text);
   if (body === undefined) throw badField("body", "is not valid JSON");

@@ -27,17 +27,27 @@ export interface UsageRecord extends TurnFacts {
 export type Arrival = Pick<UsageRecord, "id" | "agentId" | "requestedModel"> & { at: number };
 
 /** The record of a request that has just ended. */
-export function toUsageRecord({ at, ...arrival }: Arrival, { error, firstTokenAt, ...facts }: Outcome): UsageRecord {
+export function toUsageRecord({ id, at, agentId, requestedModel }: Arrival, outcome: Outcome): UsageRecord {
+  const { error, firstTokenAt } = outcome;
   const durationMs = performance.now() - at;
   const hasFailed = error !== undefined && error.status !== CLIENT_LEFT;
   return {
-    ...arrival,
-    ...facts,
+    id,
     time: Math.round(Date.now() - durationMs),
+    conversationId: outcome.conversationId,
+    agentId,
+    route: outcome.route,
+    requestedModel,
+    model: outcome.model,
+    effort: outcome.effort,
     outcome: hasFailed ? "failed" : error ? "cancelled" : "completed",
     status: error?.status ?? 200,
     error: hasFailed ? error.code : null,
     firstTokenMs: firstTokenAt === undefined ? null : firstTokenAt - at,
     durationMs,
+    usage: outcome.usage,
+    webSearches: outcome.webSearches,
+    droppedReasoning: outcome.droppedReasoning,
+    quota: outcome.quota,
   };
 }

@@ -1,50 +1,17 @@
-import { countTokens } from "gpt-tokenizer/encoding/o200k_base";
-import { imageMeta } from "image-meta";
 import type { InputItem, InputPart, ResponsesRequest } from "../protocol/responses/request.ts";
+import { onAbort } from "../util/abortable.ts";
+import { CHARACTERS_A_TOKEN, PICTURE_TOKENS } from "./jobs.ts";
+import { toSample } from "./sample.ts";
+import { WorkerQueue } from "./worker.ts";
 
 /** The role and delimiters around an item. */
 const ITEM_TOKENS = 4;
-/** An image costs a token for each patch of 32 by 32 pixels, and is scaled down to this many patches. */
-const MAX_PATCHES = 10_000;
-/** For an image of unknown size, and for the picture that the upstream makes of each PDF page. */
-const PICTURE_TOKENS = 1000;
+/** An image states its size within this much of its start. */
+const IMAGE_START_LENGTH = 2 ** 19;
+/** After this long, whatever is not yet counted is guessed. */
+const PATIENCE_MS = 15_000;
 
-/** Pieces that end before a space where they can. The tokenizer's time grows with the square of a word's length. */
-const PIECES = /[^]{1,1000}(?= |$)|[^]{1,1000}/g;
-const PLAIN_TEXT = { disallowedSpecial: new Set<string>() };
-
-function textTokens(text: string): number {
-  return text.matchAll(PIECES).reduce((sum, [piece]) => sum + countTokens(piece, PLAIN_TEXT), 0);
-}
-
-function bytesOf(dataUrl: string): Uint8Array {
-  return Uint8Array.fromBase64(dataUrl.slice(dataUrl.indexOf(",") + 1));
-}
-
-function imageTokens(url: string): number {
-  const { width, height } = imageMeta(bytesOf(url));
-  return width && height ? Math.min(Math.ceil(width / 32) * Math.ceil(height / 32), MAX_PATCHES) : PICTURE_TOKENS;
-}
-
-async function pdfTokens(dataUrl: string): Promise<number> {
-  const { extractText, getDocumentProxy } = await import("unpdf");
-  const pdf = await getDocumentProxy(bytesOf(dataUrl), { verbosity: 0 });
-  try {
-    const { totalPages, text } = await extractText(pdf, { mergePages: true });
-    return totalPages * PICTURE_TOKENS + textTokens(text);
-  } finally {
-    await pdf.loadingTask.destroy();
-  }
-}
-
-async function partTokens(part: InputPart): Promise<number> {
-  if (part.type === "input_text") return textTokens(part.text);
-  try {
-    return part.type === "input_image" ? imageTokens(part.image_url) : await pdfTokens(part.file_data ?? "");
-  } catch {
-    return PICTURE_TOKENS; // It is behind a URL, which is not fetched, or it cannot be read.
-  }
-}
+const queue = new WorkerQueue(PATIENCE_MS);
 
 /** Encrypted reasoning cannot be counted, so its summary stands in. */
 function contentOf(item: InputItem): string | InputPart[] {
@@ -68,14 +35,28 @@ function contentOf(item: InputItem): string | InputPart[] {
   }
 }
 
-/** An estimate of a request's input tokens, for upstreams that do not count. */
-export async function estimateTokens({ instructions = "", input, tools, text }: ResponsesRequest): Promise<number> {
-  let total = textTokens(instructions) + textTokens(JSON.stringify(tools) ?? "") +
-    textTokens(JSON.stringify(text) ?? "");
-  for (const content of input.map(contentOf)) {
-    total += ITEM_TOKENS;
-    if (typeof content === "string") total += textTokens(content);
-    else for (const part of content) total += await partTokens(part);
-  }
-  return total;
+function base64Of(url: string | undefined): string {
+  return url?.startsWith("data:") ? url.slice(url.indexOf(",") + 1) : ""; // A file behind a URL is not fetched.
+}
+
+/** An estimate of a request's input tokens, for upstreams that do not count. The signal cancels its jobs. */
+export async function estimateTokens(body: ResponsesRequest, signal: AbortSignal): Promise<number> {
+  const parts = [body.instructions, JSON.stringify(body.tools), JSON.stringify(body.text), ...body.input.map(contentOf)]
+    .flatMap((content = ""): InputPart[] =>
+      typeof content === "string" ? [{ type: "input_text", text: content }] : content
+    );
+  const texts = parts.flatMap((part) => part.type === "input_text" ? part.text : []);
+  const images = parts.flatMap((part) => part.type === "input_image" ? base64Of(part.image_url) : []);
+  const pdfs = parts.flatMap((part) => part.type === "input_file" ? base64Of(part.file_data) : []);
+
+  const patience = new AbortController();
+  const timer = setTimeout(() => patience.abort(), PATIENCE_MS);
+  using _following = onAbort(signal, () => patience.abort());
+  const job = { sample: toSample(texts), images: images.map((image) => image.slice(0, IMAGE_START_LENGTH)) };
+  const guess = job.sample.length / CHARACTERS_A_TOKEN + images.length * PICTURE_TOKENS;
+  let total = body.input.length * ITEM_TOKENS + (await queue.run(job, patience.signal) ?? guess);
+  for (const pdf of pdfs) total += await queue.run({ pdf }, patience.signal) ?? PICTURE_TOKENS;
+  clearTimeout(timer);
+  signal.throwIfAborted();
+  return Math.round(total);
 }

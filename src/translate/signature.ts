@@ -26,6 +26,14 @@ function zlib(): typeof import("node:zlib") {
   return process.getBuiltinModule("node:zlib");
 }
 
+/** Conversations of one client, such as its subagents, open with the same tools and so with the same large notes. */
+let lastPacked = { json: "", packed: "" };
+
+function pack(json: string): string {
+  if (json !== lastPacked.json) lastPacked = { json, packed: zlib().zstdCompressSync(json).toString("base64url") };
+  return lastPacked.packed;
+}
+
 export function toSignature({ reasoning, notes }: Signature): string {
   const { id, encrypted_content = "" } = reasoning ?? {};
   const sealed = `${id && !id.includes(".") ? id : ""}.${encrypted_content}`;
@@ -34,7 +42,7 @@ export function toSignature({ reasoning, notes }: Signature): string {
   if (json.length > LIMITS.signatureNotesBytes / 4) {
     json = JSON.stringify({ ...notes, opening: undefined, changes: undefined, originals: undefined });
   }
-  return json === "{}" ? `tt1.${sealed}` : `tt2.${zlib().zstdCompressSync(json).toString("base64url")}.${sealed}`;
+  return json === "{}" ? `tt1.${sealed}` : `tt2.${pack(json)}.${sealed}`;
 }
 
 /** Reads the signatures of one request. Their notes share one allowance, as a few bytes can unpack to very many. */
@@ -63,7 +71,7 @@ export class SignatureReader {
     }
     this.#allowance -= bytes.length;
     const json = new TextDecoder().decode(bytes);
-    const notes = holdsAtMost(json, LIMITS.containers) ? tryParseJson(json) : undefined;
+    const notes = holdsAtMost(json, LIMITS.jsonValues) ? tryParseJson(json) : undefined;
     return areNotes(notes) ? notes : {};
   }
 }

@@ -15,11 +15,12 @@ const MOST_GAP_MS = 40;
 const MANY_STREAMS = 100;
 const SAMPLE_MS = 10;
 
+const LINE_FEED = 10;
 const STREAMING = { stream: true };
 
 function ignore(): void {}
 
-/** Reads a body as text, a burst at a time. It reads ahead by one burst at most. */
+/** Reads a body as text, a burst at a time, with every line ended by `\n`. It reads ahead by one burst at most. */
 class BurstReader {
   /** What ended the body, if it did not end by itself. */
   error: unknown;
@@ -28,7 +29,9 @@ class BurstReader {
   #buffer: ArrayBuffer | undefined;
   #decoder = new TextDecoder();
   #text = "";
+  /** The length of the line that has begun and not ended. */
   #lineLength = 0;
+  #isAfterCR = false;
   #isReading = false;
   #hasEnded = false;
   /** Set while a burst is waited for. */
@@ -63,6 +66,7 @@ class BurstReader {
     if (this.#hasEnded) return;
     this.#hasEnded = true;
     this.error = error;
+    if (this.#lineLength > 0 && !error) this.#text += "\n";
     this.onEnd();
     this.#deliverNow();
   }
@@ -83,9 +87,16 @@ class BurstReader {
 
   #add(bytes: Uint8Array): void {
     this.#buffer &&= bytes.buffer as ArrayBuffer;
-    const chunk = this.#decoder.decode(bytes, STREAMING);
+    // No character is cut in two at a line end, and the decoder is far faster when it need not expect that.
+    let chunk = this.#decoder.decode(bytes, bytes[bytes.length - 1] === LINE_FEED ? undefined : STREAMING);
+    if (chunk && (this.#isAfterCR || chunk.includes("\r"))) {
+      const rest = this.#isAfterCR && chunk.startsWith("\n") ? chunk.slice(1) : chunk;
+      this.#isAfterCR = chunk.endsWith("\r");
+      chunk = rest.replace(/\r\n?/g, "\n");
+    }
     // `TextLineStream` would gather an endless line without bound.
-    this.#lineLength = chunk.includes("\n") || chunk.includes("\r") ? 0 : this.#lineLength + chunk.length;
+    const lineEnd = chunk.lastIndexOf("\n");
+    this.#lineLength = lineEnd === -1 ? this.#lineLength + chunk.length : chunk.length - lineEnd - 1;
     checkEventLength(this.#lineLength);
     this.#text += chunk;
     this.#deliverIfDue();
@@ -114,32 +125,25 @@ class BurstReader {
   }
 }
 
-async function collect(lines: ReadableStream<string>, into: string[]): Promise<void> {
-  const reader = lines.getReader();
-  for (let line = await reader.read(); !line.done; line = await reader.read()) into.push(line.value);
-}
-
+/** A burst's line ends tell how many lines the splitter will give for it, so the batch need not wait to find out. */
 async function pump(
   bursts: BurstReader,
   splitter: TransformStream<string, string>,
   destination: WritableStream<string[]>,
 ): Promise<void> {
-  const [textWriter, batchWriter] = [splitter.writable.getWriter(), destination.getWriter()];
-  const lines: string[] = [];
-  const collected = collect(splitter.readable, lines);
-  while (true) {
+  const [textWriter, lineReader] = [splitter.writable.getWriter(), splitter.readable.getReader()];
+  const batchWriter = destination.getWriter();
+  do {
     const text = await bursts.next();
     textWriter.write(text);
-    if (bursts.isDrained) break;
-    // A transform takes its next chunk only when all its output has been read, so this waits for the burst's lines.
-    await textWriter.write("");
+    const lines: string[] = [];
+    for (let at = text.indexOf("\n"); at !== -1; at = text.indexOf("\n", at + 1)) {
+      lines.push((await lineReader.read()).value!);
+    }
     // A source in memory never waits, and would leave no turn for timers and other streams.
     if (text.length >= BURST_LENGTH) await new Promise((resolve) => setImmediate(resolve));
-    await batchWriter.write(lines.splice(0));
-  }
-  textWriter.close();
-  await collected;
-  await batchWriter.write(lines);
+    await batchWriter.write(lines);
+  } while (!bursts.isDrained);
   await (bursts.error ? batchWriter.abort(bursts.error) : batchWriter.close());
 }
 

@@ -9,9 +9,11 @@ import type { Transport, UpstreamReply, UpstreamTurn } from "./transport.ts";
 import type { Upstream } from "./upstream.ts";
 
 /** Item by item, because one string of the wrong inner form makes V8 start the whole body again on its slow path. */
-function serialize({ input, ...rest }: ResponsesRequest): string {
-  const items = input.flatMap((item) => [",", JSON.stringify(item)]).slice(1);
-  return [JSON.stringify(rest).slice(0, -1), ',"input":['].concat(items, "]}").join("");
+function serialize(body: ResponsesRequest): string {
+  const pieces = [JSON.stringify({ ...body, input: undefined }).slice(0, -1), ',"input":['];
+  body.input.forEach((item, n) => pieces.push(n === 0 ? "" : ",", JSON.stringify(item)));
+  pieces.push("]}");
+  return pieces.join("");
 }
 
 async function failureOf(response: Response): Promise<ReadableStream<never>> {
@@ -34,7 +36,7 @@ export class HttpTransport implements Transport {
     const { response, redact } = await signedFetch(this.upstream, request, signal);
 
     const events = response.ok && response.body
-      ? this.#batcher.pipe(response.body, [new TextLineStream({ allowCR: true }), new ResponsesEventStream()], signal)
+      ? this.#batcher.pipe(response.body, [new TextLineStream(), new ResponsesEventStream()], signal)
       : await failureOf(response);
     const newState = names.turnState && response.headers.get(names.turnState);
     return { headers: response.headers, turnState: newState || undefined, events, redact };

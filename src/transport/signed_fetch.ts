@@ -14,10 +14,10 @@ export interface UpstreamRequest {
 async function fetchWith(
   { token, accountId, isFedramp }: Credentials,
   { route, url, origin, fetch, headers: configured }: Upstream,
-  { path, body, ...request }: UpstreamRequest,
+  { path, body, headers: own }: UpstreamRequest,
   signal: AbortSignal,
 ): Promise<Response> {
-  const headers = { ...request.headers, ...configured };
+  const headers = Object.assign({}, own, configured);
   if (token) headers.authorization = `Bearer ${token}`;
   if (accountId && route.headers.account) headers[route.headers.account] = accountId;
   if (isFedramp && route.headers.fedramp) headers[route.headers.fedramp] = "true";
@@ -49,6 +49,7 @@ export async function signedFetch(
       response = await fetchWith(second, upstream, request, signal);
     }
   }
-  const secrets = used.flatMap(({ token = "", accountId = "" }) => [token, accountId]);
-  return { response, redact: redacting([...upstream.secrets, ...secrets]) };
+  const secrets = [...upstream.secrets];
+  for (const { token = "", accountId = "" } of used) secrets.push(token, accountId);
+  return { response, redact: redacting(secrets) };
 }

@@ -1,5 +1,6 @@
 import { parseRouteName, type Route, type RouteName, ROUTES } from "../models/routes.ts";
 import { abortable } from "../util/abortable.ts";
+import { echoesOf } from "./redact.ts";
 import { NAME, VERSION } from "../util/version.ts";
 
 /** What a request to the upstream is signed with. */
@@ -81,7 +82,7 @@ export function resolveUpstream(options: UpstreamOptions): Upstream {
   const route = ROUTES[name];
   const base = parseBaseUrl(options.baseUrl ?? route.baseUrl);
   const root = base.origin + base.pathname.replace(/\/$/, "");
-  const fixed = { token: parseSecret(options.apiKey ?? "", "The API key") };
+  const fixed = { token: parseSecret(options.apiKey ?? "", "The API key").replace(/^bearer +/i, "") };
   const extra = Object.entries(options.headers ?? {}).map(([header, value]) => {
     if (!/^[\w.-]+$/.test(header)) throw new TypeError("A header's name may hold only letters, digits and dashes.");
     return [header.toLowerCase(), parseSecret(value, `The header ${header}`)];
@@ -98,7 +99,7 @@ export function resolveUpstream(options: UpstreamOptions): Upstream {
       ...route.fixedHeaders,
       ...Object.fromEntries(extra),
     },
-    secrets: [...extra.map(([, value]) => value), ...base.searchParams.values()],
+    secrets: [...extra.map(([, value]) => value), ...base.searchParams.values(), fixed.token].flatMap(echoesOf),
     credentials: options.credentials ?? (() => fixed),
     // A `fetch` of the user's own may not heed the signal.
     fetch: (url, init) => ownFetch ? abortable(ownFetch(url, init), init.signal) : fetch(url, init),

@@ -38,22 +38,28 @@ export function nestsWithin(value: unknown, levels: number): boolean {
   return levels > 0 && Object.values(value).every((member) => nestsWithin(member, levels - 1));
 }
 
-function occurrences(text: string, char: string): number {
+/** Stops counting once past `limit`. */
+function occurrences(text: string, char: string, limit: number): number {
   let count = 0;
-  for (let at = text.indexOf(char); at !== -1; at = text.indexOf(char, at + 1)) count++;
+  for (let at = text.indexOf(char); at !== -1 && count <= limit; at = text.indexOf(char, at + 1)) count++;
   return count;
 }
 
-/** Whether a JSON text holds at most `limit` arrays and objects. Parsed, 64 MiB of them would take gigabytes. */
+/**
+ * Whether a JSON text holds at most `limit` values, going by its commas and opening brackets. Parsed, 64 MiB of small
+ * values would take gigabytes and many seconds.
+ */
 export function holdsAtMost(text: string, limit: number): boolean {
-  if (text.length <= limit || occurrences(text, "{") + occurrences(text, "[") <= limit) return true;
+  if (text.length <= limit || [..."{[,"].reduce((sum, char) => sum + occurrences(text, char, limit), 0) <= limit) {
+    return true;
+  }
   let count = 0;
   let inString = false;
   for (let at = 0; at < text.length && count <= limit; at++) {
     const char = text[at];
     if (char === "\\") at++;
     else if (char === '"') inString = !inString;
-    else if (!inString && (char === "{" || char === "[")) count++;
+    else if (!inString && (char === "{" || char === "[" || char === ",")) count++;
   }
   return count <= limit;
 }

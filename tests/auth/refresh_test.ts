@@ -2,6 +2,7 @@ import { APIError } from "@anthropic-ai/sdk";
 import { assert, assertEquals, assertRejects } from "@std/assert";
 import { describe, it } from "@std/testing/bdd";
 import { startPlan } from "../support/plan.ts";
+import { until } from "../support/proxy.ts";
 import { isWindows } from "../support/sandbox.ts";
 import { failure } from "../support/upstream.ts";
 
@@ -55,6 +56,8 @@ for (const route of isWindows ? ["codex"] as const : ["chatgpt", "codex"] as con
       plan.auth.store(plan.sandbox, route, 200);
       const proxy = await plan.serve();
       for (const _ of [1, 2]) assertEquals((await proxy.ask(false)).stop_reason, "end_turn");
+      await until(() => plan.auth.state.refreshes);
+      await proxy.ask(false);
       assertEquals(plan.auth.state.refreshes, 1);
     });
   });

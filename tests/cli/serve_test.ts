@@ -5,8 +5,8 @@ import { chatgptLogin } from "../../src/auth/chatgpt.ts";
 import { codexLogin } from "../../src/auth/codex.ts";
 import { VERSION } from "../../src/util/version.ts";
 import { startPlan } from "../support/plan.ts";
-import { CLIENT_KEY, clientOf, readUntil, until } from "../support/proxy.ts";
-import { createSandbox, isWindows } from "../support/sandbox.ts";
+import { CLIENT_KEY, clientOf, pause, readUntil, until } from "../support/proxy.ts";
+import { CLI, createSandbox, isWindows } from "../support/sandbox.ts";
 import { text, upstreamEvents } from "../support/script.ts";
 import { inTurn, liveReply, startRawServer, startUpstream } from "../support/upstream.ts";
 
@@ -52,8 +52,15 @@ describe("serve", () => {
     await using sandbox = createSandbox();
     await using upstream = startUpstream();
     for (const end of ["/v1/", "/v1/responses", "/v1/responses/ \n"]) {
-      const env = { OPENAI_BASE_URL: ` ${upstream.url}${end}`, OPENAI_API_KEY: ' "key"\r\n', THINKTHROUGH_ROUTE: "" };
-      await (await sandbox.serve(["--header", "X-Team:  blue "], { ...env, THINKTHROUGH_API_KEY: `${CLIENT_KEY}\n` }))
+      const env = {
+        OPENAI_BASE_URL: ` ${upstream.url}${end}`,
+        OPENAI_API_KEY: ' "Bearer key"\r\n',
+        THINKTHROUGH_ROUTE: "",
+      };
+      await (await sandbox.serve(["--header", 'X-Team:  "blue" ', "--grace", " 5"], {
+        ...env,
+        THINKTHROUGH_API_KEY: `${CLIENT_KEY}\n`,
+      }))
         .ask(false);
       const { path, headers } = upstream.requests.at(-1)!;
       assertEquals([path, headers.get("authorization"), headers.get("x-team")], [
@@ -135,6 +142,31 @@ describe("serve", () => {
     const proxy = await sandbox.serve(["--upstream", upstream.url]);
     await proxy.ask(true);
     await proxy.waitFor(/thinking=163 dropped_reasoning=prefix_mismatch:2,model_mismatch:1,other:1\n/);
+  });
+
+  it("goes on serving, and stops when told, while nobody reads its log", { ignore: isWindows }, async () => {
+    await using sandbox = createSandbox();
+    await using upstream = startUpstream();
+    const pidFile = `${sandbox.work}/pid`;
+    const unread = [
+      "sh",
+      "-c",
+      `sh -c 'echo $$ >pid; exec "$@"' sh "$@" | { head -n 1; while kill -0 $(cat pid); do sleep 0.1; done; }`,
+      "sh",
+    ];
+    const proxy = await sandbox.serve(["--upstream", upstream.url], {}, [...unread, ...CLI, "serve"]);
+    for (let n = 0; n < 600; n++) await proxy.ask(false, { model: "m".repeat(250) });
+    Deno.kill(Number(Deno.readTextFileSync(pidFile)), "SIGTERM");
+    assertEquals((await proxy.done).code, 0);
+  });
+
+  it("outlives a hang-up under nohup", { ignore: isWindows }, async () => {
+    await using sandbox = createSandbox();
+    await using upstream = startUpstream();
+    const proxy = await sandbox.serve(["--upstream", upstream.url], {}, ["nohup", ...CLI, "serve"]);
+    proxy.child.kill("SIGHUP");
+    await pause(300);
+    assertEquals((await proxy.ask(false)).stop_reason, "end_turn");
   });
 
   it("honours HTTPS_PROXY", async () => {

@@ -75,6 +75,26 @@ describe("thinkthrough claude", () => {
     assertEquals([code, stdout], [7, "--model|haiku|mcp|-p|a 'b' $c|--version|--|--route|gpt-6-sol|gpt-6-luna|"]);
   });
 
+  it("withholds every variable that holds one of its secrets, unless told to keep it", posix, async () => {
+    await using sandbox = createSandbox();
+    await using upstream = startUpstream();
+    const secrets = {
+      OPENAI_API_KEY: "made-up-openai-key",
+      COPY_OF_KEY: "made-up-openai-key",
+      THINKTHROUGH_HEADERS: "X-Team: blue",
+      THINKTHROUGH_API_KEY: "made-up-client-key",
+      GATE_TOKEN: "made-up-gate-token",
+      OPENAI_BASE_URL: `${upstream.url}?key=made-up`,
+    };
+    const env = { ...scripted(sandbox, "env"), ...secrets, COLOUR: "blue" };
+    const passedOn = async (...flags: string[]) => {
+      const { stdout } = await sandbox.cli(["claude", "--header", "X-Gate: Bearer made-up-gate-token", ...flags], env);
+      return [...Object.keys(secrets), "COLOUR"].filter((name) => new RegExp(`^${name}=`, "m").test(stdout));
+    };
+    assertEquals(await passedOn(), ["COLOUR"]);
+    assertEquals(await passedOn("--keep-env", "OPENAI_API_KEY"), ["OPENAI_API_KEY", "COLOUR"]);
+  });
+
   it("passes on a signal", posix, async () => {
     await using sandbox = createSandbox();
     await using upstream = startUpstream();

@@ -3,6 +3,7 @@ import { describe, it } from "@std/testing/bdd";
 import { DatabaseSync } from "node:sqlite";
 import { Ledger } from "../../src/ledger/ledger.ts";
 import { readReport } from "../../src/ledger/report.ts";
+import { pause, until } from "../support/proxy.ts";
 import { record, writeLedger } from "../support/records.ts";
 import { CLI, createSandbox, exists, isWindows } from "../support/sandbox.ts";
 import { type Json, text } from "../support/script.ts";
@@ -131,5 +132,60 @@ describe("the ledger", () => {
     ledger.close();
     assertMatch(warnings.join("\n"), /^.*later release.*\n.*can be written again\.$/);
     assertEquals(readReport(sandbox.ledger, "model").total.requests, 3);
+  });
+
+  for (const fate of ["moved", "deleted"]) {
+    it(
+      `that is ${fate} under two writers is followed by a new one, and loses no row`,
+      { ignore: isWindows },
+      async () => {
+        await using sandbox = createSandbox();
+        const warnings: string[] = [];
+        const writers = [1, 2].map(() => new Ledger(sandbox.ledger, (message) => warnings.push(message)));
+        const moved = `${sandbox.home}/moved.sqlite`;
+        writers.forEach((writer, n) => writer.add(record(n)));
+        if (fate === "moved") Deno.renameSync(sandbox.ledger, moved);
+        else Deno.removeSync(sandbox.ledger);
+        await pause(20);
+        for (const n of [2, 3, 4, 5]) writers[n % 2].add(record(n));
+        const times = (path: string) => sql(path, "SELECT time FROM requests").map(({ time }) => time);
+        assertEquals(times(sandbox.ledger), [2, 3, 4, 5]);
+        if (fate === "moved") assertEquals(times(moved), [0, 1]);
+        assertEquals(warnings.map((warning) => warning.includes("moved or deleted")), [true, true]);
+        for (const writer of writers) writer.close();
+      },
+    );
+  }
+
+  it("is whole in its main file soon after its last row", async () => {
+    await using sandbox = createSandbox();
+    const ledger = new Ledger(sandbox.ledger, () => {});
+    ledger.add(record(1));
+    const copy = `${sandbox.home}/copy.sqlite`;
+    await until(() => (Deno.copyFileSync(sandbox.ledger, copy), readReport(copy, "model").total.requests === 1));
+    ledger.close();
+  });
+
+  it("skips a row that SQLite refuses, says so, and writes the next", async () => {
+    await using sandbox = createSandbox();
+    const warnings: string[] = [];
+    const ledger = new Ledger(sandbox.ledger, (message) => warnings.push(message));
+    for (const fields of [{ webSearches: 1.5 }, { model: null as never }, { route: {} as never }, {}]) {
+      ledger.add(record(1, fields));
+    }
+    assertEquals([readReport(sandbox.ledger, "model").total.requests, warnings.length], [1, 3]);
+    ledger.close();
+  });
+
+  it("that is locked is waited for only once, and gets its rows with no further request", async () => {
+    await using sandbox = createSandbox();
+    const ledger = new Ledger(sandbox.ledger, () => {});
+    using other = new DatabaseSync(sandbox.ledger);
+    other.exec("BEGIN IMMEDIATE");
+    // At two seconds each, these would outlast any test run.
+    for (let n = 0; n < 500; n++) ledger.add(record(n));
+    other.exec("COMMIT");
+    await until(() => readReport(sandbox.ledger, "model").total.requests === 500);
+    ledger.close();
   });
 });

@@ -1,7 +1,8 @@
 import { assert, assertEquals } from "@std/assert";
 import { describe, it } from "@std/testing/bdd";
-import { pdf, png } from "../support/media.ts";
-import { startProxy } from "../support/proxy.ts";
+import { WorkerQueue } from "../../src/tokens/worker.ts";
+import { damagedPdf, endlessPdf, packedPdf, pdf, png } from "../support/media.ts";
+import { startProxy, until } from "../support/proxy.ts";
 import type { Json } from "../support/script.ts";
 import { say, user } from "../support/translate.ts";
 import { hello, type Received } from "../support/upstream.ts";
@@ -41,5 +42,55 @@ describe("count_tokens", () => {
     assertEquals(await count(proxy, inline("image", "image/png", png(640, 320))), 4 + 20 * 10);
     assertEquals(await count(proxy, inline("document", "application/pdf", pdf(["one two", "three"]))), 4 + 2000 + 4);
     assertEquals(await count(proxy, inline("document", "application/pdf", Buffer.alloc(90_000))), 4 + 1000);
+  });
+
+  it("counts a PDF whose drawing has no end, or which unpacks to 256 MB", async () => {
+    await using proxy = startProxy(hello, { route: "codex" });
+    assertEquals(await count(proxy, inline("document", "application/pdf", endlessPdf())), 4 + 1000 + 1);
+    assertEquals(await count(proxy, inline("document", "application/pdf", packedPdf(Buffer.alloc(2 ** 28)))), 4 + 1000);
+  });
+
+  it("finds pages and text in packed streams, and counts glyph numbers as characters", async () => {
+    await using proxy = startProxy(hello, { route: "codex" });
+    const streams = [
+      "<</Type /Page>> <</Type /Page>> <</Type /Pages>>",
+      `BT [(on)20(e)-333(two)] TJ <${"0041".repeat(40)}> Tj ET`,
+    ];
+    assertEquals(await count(proxy, inline("document", "application/pdf", packedPdf(...streams))), 4 + 2000 + 2 + 10);
+  });
+
+  it("fails no other count over a damaged PDF", async () => {
+    await using proxy = startProxy(hello, { route: "codex" });
+    const blocks = [damagedPdf(), ...Array(10).fill(pdf(["one"]))].map((file) =>
+      inline("document", "application/pdf", file)
+    );
+    const [damaged, ...sound] = await Promise.all(blocks.map((block) => count(proxy, block)));
+    assertEquals([damaged > 1000, sound], [true, Array(10).fill(4 + 1000 + 1)]);
+  });
+
+  it("counts a very long text from samples", async () => {
+    await using proxy = startProxy(hello, { route: "codex" });
+    const counted = await count(proxy, say(" word".repeat(4_800_000)));
+    assert(Math.abs(counted / 4_800_000 - 1) < 0.01, String(counted));
+  });
+
+  it("begins no job whose request has gone, and answers that request at once", async () => {
+    const queue = new WorkerQueue(600_000);
+    const leave = new AbortController();
+    let reads = 0;
+    const jobs = [1, 2, 3].map(() =>
+      queue.run({
+        get pdf() {
+          return (reads++, "");
+        },
+      }, leave.signal)
+    );
+    const next = queue.run(
+      { sample: { texts: ["Hello, world!"], length: 13 }, images: [] },
+      new AbortController().signal,
+    );
+    await until(() => reads);
+    leave.abort();
+    assertEquals([...await Promise.all(jobs), await next, reads], [undefined, undefined, undefined, 4, 1]);
   });
 });

@@ -35,6 +35,10 @@ export function startSignInServer(flaws: Flaws = {}) {
     refreshes: 0,
     revoked: [] as string[],
     isDown: false,
+    /** A gateway's answer, in place of the server's. */
+    blocked: undefined as Response | undefined,
+    /** The reply to a refresh waits for this, after the old token has been spent. */
+    delay: (): unknown => new Promise((resolve) => setTimeout(resolve, 100)),
   };
 
   function issue(lifetime = 3600) {
@@ -52,10 +56,12 @@ export function startSignInServer(flaws: Flaws = {}) {
 
   async function refresh(params: Json, plan: Plan): Promise<Response> {
     state.refreshes++;
-    await new Promise((resolve) => setTimeout(resolve, 100));
+    if (state.blocked) return state.blocked.clone();
     if (state.isDown) return refuse("server_error", 503);
     if (params.client_id !== CLIENTS[plan] || params.grant_type !== "refresh_token") return refuse("invalid_client");
-    return unspent.delete(params.refresh_token) ? grant() : refuse({ code: "refresh_token_reused" }, 401);
+    const wasUnspent = unspent.delete(params.refresh_token);
+    await state.delay();
+    return wasUnspent ? grant() : refuse({ code: "refresh_token_reused" }, 401);
   }
 
   function authorize(query: URLSearchParams): Response {
@@ -110,6 +116,8 @@ export function startSignInServer(flaws: Flaws = {}) {
   return {
     ...server,
     state,
+    /** Whether the login in this file can still be refreshed. */
+    lives: (path: string) => unspent.has(JSON.parse(Deno.readTextFileSync(path)).tokens.refresh_token),
     env: { THINKTHROUGH_AUTH_URL: server.url },
     /** The 401 for a request whose token this server did not issue, or has let expire. */
     check(request: Request): Response | undefined {

@@ -22,7 +22,7 @@ describe("batching", () => {
   for (const type of ["bytes", undefined] as const) {
     it(`gives the lines of a burst together, from a ${type ? "byte" : "plain"} stream`, async () => {
       const { source, next } = open(new Batcher(), type);
-      const whole = bytes("one\n語 two\n\nthree");
+      const whole = bytes("one\r\n語 two\r\rthree");
       for (const byte of whole) source.enqueue(Uint8Array.of(byte));
       source.close();
       const batches = [];
@@ -92,7 +92,7 @@ describe("batching", () => {
     await pause(10);
     source.error(new RangeError("reset"));
     await pause(10);
-    assertEquals([await next(), await next()].flat(), ["whole", "half"]);
+    assertEquals(await next(), ["whole"]);
     await assertRejects(next, RangeError, "reset");
   });
 

@@ -203,6 +203,31 @@ describe("an upstream fault", () => {
     assert(!JSON.stringify(proxy.records).includes(UPSTREAM_KEY));
   });
 
+  it("that echoes a piece of a header's value, or a key from the URL, does not pass that on", async () => {
+    const echo = {
+      code: "abc123def456",
+      message: "Bad Bearer abc123def456, sid=c00kie99, p%2Fss%2Bword1 for gpt-6-preview",
+    };
+    await using echoing = startUpstream(failure(400, echo));
+    const headers = { "x-gate": "Bearer abc123def456", cookie: "a=1; sid=c00kie99" };
+    const baseUrl = `${echoing.url}?api-version=preview&key=p%2Fss%2Bword1`;
+    await using proxy = startProxy(hello, { upstream: { headers, baseUrl } });
+    await assertRejects(
+      () => proxy.ask(false),
+      APIError,
+      "Bad [redacted], sid=[redacted], [redacted] for gpt-6-preview",
+    );
+    assertEquals(proxy.records[0].error, "[redacted]");
+  });
+
+  it("is not seen in a model's name that shares a word with a setting", async () => {
+    await using upstream = startUpstream(({ model }) => ({ items: [], end: { model: `${model}-preview` } }));
+    const options = { baseUrl: `${upstream.url}?api-version=preview`, headers: { "x-deployment": "production-east" } };
+    await using proxy = startProxy(hello, { upstream: options });
+    for (const model of ["gpt-6", "production-east"]) await proxy.ask(false, { model });
+    assertEquals(proxy.records.map(({ model }) => model), ["gpt-6-preview", "production-east"]);
+  });
+
   it("that redirects is not followed", async () => {
     await using elsewhere = startUpstream();
     await using proxy = startProxy(() => Response.redirect(`${elsewhere.url}/responses`, 307));

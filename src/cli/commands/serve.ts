@@ -3,6 +3,9 @@ import { chooseRouteToServe, describeRoute } from "../choose_route.ts";
 import { modelVariables } from "../claude_env.ts";
 import { readClientKey } from "../client_key.ts";
 import { env, tidy } from "../../config/environment.ts";
+import { within } from "../../util/abortable.ts";
+import { LineWriter } from "../line_writer.ts";
+import { takeStopSignals } from "../signals.ts";
 import { toLogLine, toRefusalLine } from "../log.ts";
 import { openProxy, type Proxy } from "../proxy.ts";
 import { type ProxyFlags, readSettings } from "../../config/settings.ts";
@@ -35,16 +38,9 @@ function listen(hostname: string, port: number, proxy: Proxy): Deno.HttpServer<D
   }
 }
 
-/** Resolves at the next SIGINT or SIGTERM. */
-function nextSignal(): Promise<void> {
-  return new Promise((resolve) => {
-    Deno.addSignalListener("SIGINT", resolve);
-    Deno.addSignalListener(Deno.build.os === "windows" ? "SIGBREAK" : "SIGTERM", resolve);
-  });
-}
-
-function delay(ms: number): Promise<void> {
-  return new Promise((resolve) => Deno.unrefTimer(setTimeout(resolve, ms)));
+/** Resolves at the next stop signal. */
+function nextSignal(): Promise<unknown> {
+  return new Promise(takeStopSignals);
 }
 
 /** Runs the proxy until a signal comes. Replies in flight then get `--grace` seconds, or until a second signal. */
@@ -52,20 +48,21 @@ export async function serve(flags: ServeFlags): Promise<void> {
   const settings = readSettings(flags);
   const host = (tidy(flags.host) ?? env("THINKTHROUGH_HOST") ?? "127.0.0.1").replace(/^\[(.*)\]$/, "$1");
   const port = wholeNumber(tidy(flags.port) ?? env("THINKTHROUGH_PORT") ?? "8163", 65_535, "The port");
-  const graceMs = wholeNumber(flags.grace, 86_400, "--grace") * 1000;
+  const graceMs = wholeNumber(tidy(flags.grace) ?? "10", 86_400, "--grace") * 1000;
   if (!flags.auth && !isLoopback(host)) {
     throw new Error(`--no-auth works only on loopback. On ${host}, others could spend your quota.`);
   }
 
   const choice = await chooseRouteToServe(settings);
   const key = flags.auth ? await readClientKey(settings.home) : undefined;
+  const [log, warnings] = [new LineWriter(Deno.stdout), new LineWriter(Deno.stderr)];
   const proxy = openProxy(settings, choice.upstream, {
     clientKeys: key ? [key.key] : "none",
     loopbackOnly: !key,
     allowOrigins: flags.allowOrigin,
-    onUsage: (record) => console.log(toLogLine(record)),
-    onRefusal: (error) => console.log(toRefusalLine(error)),
-    warn: console.error,
+    onUsage: (record) => log.print(toLogLine(record)),
+    onRefusal: (error) => log.print(toRefusalLine(error)),
+    warn: warnings.print,
   });
   const server = listen(host, port, proxy);
   const stopped = nextSignal();
@@ -78,13 +75,14 @@ export async function serve(flags: ServeFlags): Promise<void> {
   console.log(assignment("ANTHROPIC_AUTH_TOKEN", key ? keyExpression(key) : quote("unused")));
   modelVariables(proxy.catalogue).then((variables) => {
     const lines = Object.entries(variables).map(([name, value]) => assignment(name, quote(value)));
-    console.log([...lines, "claude\n"].join("\n"));
+    log.print([...lines, "claude\n"].join("\n"));
   });
 
   await stopped;
   const drained = server.shutdown();
-  await Promise.race([drained, delay(graceMs), nextSignal()]);
+  await within(graceMs, Promise.race([drained, nextSignal()]));
   proxy.interrupt();
-  await Promise.race([drained, delay(FAREWELL_MS)]);
+  await within(FAREWELL_MS, drained);
   await proxy.close();
+  await Promise.all([log.finish(), warnings.finish()]);
 }

@@ -16,6 +16,12 @@ const domains = v.nullish(v.array(v.string()), []);
 const place = v.nullish(v.string());
 const needsAnthropic = "is not supported: it needs Anthropic's own servers";
 
+/** A list that is refused for its length before its entries are looked at. */
+function listOf<T>(entry: v.GenericSchema<unknown, T>, limit: number): v.GenericSchema<unknown, T[]> {
+  const isShortEnough = (list: unknown): boolean => !Array.isArray(list) || list.length <= limit;
+  return v.pipe(v.unknown(), v.check(isShortEnough, `is longer than the limit of ${limit}`), v.array(entry));
+}
+
 const tool = v.variant("type", [
   v.object({
     type: v.nullish(v.literal("custom")),
@@ -67,7 +73,7 @@ const message = tagged("role", [
 
 const request = v.object({
   model: v.pipe(nonEmpty, v.maxLength(LIMITS.modelNameLength)),
-  messages: v.pipe(v.array(message), v.nonEmpty("must hold at least one message")),
+  messages: v.pipe(listOf(message, LIMITS.messages), v.nonEmpty("must hold at least one message")),
   max_tokens: v.optional(count),
   stream: flag,
   system: v.nullish(blocks(text), []),
@@ -84,7 +90,7 @@ const request = v.object({
   output_config: v.nullish(v.object({ effort, format })),
   output_format: format,
   stop_sequences: v.nullish(
-    v.pipe(v.array(v.pipe(nonEmpty, v.maxLength(LIMITS.stopSequenceLength))), v.maxLength(LIMITS.stopSequences)),
+    listOf(v.pipe(nonEmpty, v.maxLength(LIMITS.stopSequenceLength)), LIMITS.stopSequences),
     [],
   ),
   temperature: fraction,

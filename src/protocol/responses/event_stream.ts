@@ -91,7 +91,10 @@ export class ResponsesEventStream extends TransformStream<string[], ResponsesEve
     const parser = new EventParser();
     super({
       transform: (lines, controller) => controller.enqueue(parser.parse(lines)),
-      flush: (controller) => controller.enqueue(parser.end()),
+      flush(controller): void {
+        const events = parser.end();
+        if (events.length > 0) controller.enqueue(events);
+      },
     });
   }
 }

@@ -56,7 +56,6 @@ export type Annotation = v.InferOutput<typeof annotation>;
 
 /** The shapes that events share. */
 export const EVENTS = {
-  done: v.object({ text, refusal: text, arguments: text, name: text }),
   part: v.object({ part }),
   annotation: v.object({ annotation }),
   end: v.object({
@@ -72,7 +71,12 @@ export const EVENTS = {
       ),
       end_turn: v.nullish(v.boolean()),
       incomplete_details: v.nullish(v.object({ reason: text })),
-      tool_usage: v.fallback(v.optional(v.object({ web_search: v.object({ num_requests: v.number() }) })), undefined),
+      tool_usage: v.fallback(
+        v.optional(
+          v.object({ web_search: v.object({ num_requests: v.pipe(v.number(), v.safeInteger(), v.minValue(0)) }) }),
+        ),
+        undefined,
+      ),
     }),
   }),
 };

@@ -5,10 +5,11 @@ import type { Endpoint } from "./endpoint.ts";
 /** Makes `POST /v1/messages/count_tokens`. */
 export function countingTokens(): Endpoint {
   let queue: Promise<unknown> = Promise.resolve();
-  return async (request, { backend, shutdown }) => {
-    using scope = new RequestScope(request, shutdown);
+  return async (request, services) => {
+    using scope = new RequestScope(request, services);
     // Claude Code sends some 25 counts at once. Each gets its own turn of the event loop, so that streams go on.
     await (queue = queue.then(() => new Promise((resolve) => setTimeout(resolve))));
-    return { input_tokens: await backend.countTokens(await readMessagesRequest(request, scope.signal), scope.signal) };
+    const body = await readMessagesRequest(request, scope);
+    return { input_tokens: await services.backend.countTokens(body, scope.signal) };
   };
 }

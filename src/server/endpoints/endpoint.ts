@@ -1,10 +1,12 @@
 import type { Backend } from "../../backends/backend.ts";
 import type { ProxyError } from "../../protocol/proxy_error.ts";
+import type { ByteBudget } from "../byte_budget.ts";
 import type { UsageRecord } from "../usage_record.ts";
 
 /** What the endpoints of one handler share. Its two listeners never throw. */
 export interface Services {
   backend: Backend;
+  budget: ByteBudget;
   keepAliveMs: number;
   shutdown: AbortSignal | undefined;
   onUsage(record: UsageRecord): void;

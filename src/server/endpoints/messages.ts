@@ -8,9 +8,9 @@ import { RequestScope } from "../request_scope.ts";
 import { type Arrival, toUsageRecord } from "../usage_record.ts";
 import type { Services } from "./endpoint.ts";
 
-async function readTurn(request: Request, signal: AbortSignal): Promise<Turn> {
+async function readTurn(request: Request, scope: RequestScope): Promise<Turn> {
   const sessionId = request.headers.get("x-claude-code-session-id") ?? undefined;
-  const body = await readMessagesRequest(request, signal);
+  const body = await readMessagesRequest(request, scope);
   if (body.max_tokens === undefined) throw badField("max_tokens", "is required");
   return { id: newId("msg"), request: body, sessionId };
 }
@@ -39,8 +39,8 @@ async function reported(
 export async function createMessage(request: Request, services: Services, requestId: string): Promise<Response> {
   const at = performance.now();
   const agent = request.headers.get("x-claude-code-agent-id");
-  const scope = new RequestScope(request, services.shutdown);
-  const turn = await readTurn(request, scope.signal).catch((error) => {
+  const scope = new RequestScope(request, services);
+  const turn = await readTurn(request, scope).catch((error) => {
     scope[Symbol.dispose]();
     throw error;
   });
@@ -48,6 +48,7 @@ export async function createMessage(request: Request, services: Services, reques
   const { id, request: { model, stream } } = turn;
   const arrival = { id, at, agentId: agent ? toPortable(agent) : null, requestedModel: model };
   const replying = reported(services.backend.reply(turn, scope.signal), arrival, services);
+  replying.then(() => scope.releaseBytes());
   const delivery = new Delivery(stream ? streamed(messageStart({ id, model })) : folded(), requestId, scope);
   delivery.run(replying, services.keepAliveMs).finally(() => scope[Symbol.dispose]());
   return await delivery.response;

@@ -42,7 +42,7 @@ function toSearchItems(tools: OfferedTool[], at: number): InputItem[] {
 }
 
 /** Whether tools can be added in mid-conversation. */
-function canAddTools(features: ReadonlySet<Feature>): boolean {
+export function canAddTools(features: ReadonlySet<Feature>): boolean {
   return features.has("additional_tools") || features.has("tool_search");
 }
 

@@ -4,11 +4,11 @@ import { badField } from "../../protocol/proxy_error.ts";
 import type { Effort, JsonFormat } from "../../protocol/responses/request.ts";
 import type { SignatureNotes } from "../signature_notes.ts";
 import { History } from "./history.ts";
-import { type Layout, toLayout } from "./layout.ts";
+import { canAddTools, type Layout, toLayout } from "./layout.ts";
 import { clampEffort, requestedEffort } from "./reasoning.ts";
 import { Replay } from "./replay.ts";
 import { qualifiesAsStrict, repairSchema } from "./schema.ts";
-import { combine, PrefixSettings } from "./prefix_settings.ts";
+import { PrefixSettings } from "./prefix_settings.ts";
 import { toTimeline } from "./timeline.ts";
 import { canBeNamed, toToolFields } from "./tool_fields.ts";
 import { Toolbox } from "./toolbox.ts";
@@ -60,12 +60,13 @@ export function toPrefix(request: MessagesRequest, options: PrefixOptions): Pref
 
   const { checkpoints } = history;
   const own = { effort: clamp(requestedEffort(request)), format: toFormat(request) };
-  checkpoints[0].stated = combine([own, checkpoints[0].stated]);
+  const { stated } = checkpoints[0];
+  checkpoints[0].stated = { effort: stated.effort ?? own.effort, format: own.format, tools: stated.tools };
   const wanted = new PrefixSettings();
   const effort = checkpoints.findLast(({ stated }) => stated.effort)?.stated.effort;
   wanted.apply({ effort, format: own.format, tools: [...toolbox.offered] });
   const timeline = toTimeline(checkpoints, wanted);
-  const keepsSettings = [...TOOL_LOADING, "configuration_update" as const].some((feature) => features.has(feature));
+  const keepsSettings = canAddTools(features) || features.has("configuration_update");
 
   // With no `allowed_tools`, a tool is forced by naming it at the head, or else by offering it alone.
   if (forced && !features.has("allowed_tools")) {
@@ -79,7 +80,11 @@ export function toPrefix(request: MessagesRequest, options: PrefixOptions): Pref
     layout,
     toolFields: toToolFields(layout, forced ? [forced] : [...wanted.tools.keys()], request.tool_choice, namespace),
     wanted,
-    notes: { ...keepsSettings && timeline.notes, ...skipsReasoning && { skipsEarlierReasoning: true } },
+    notes: {
+      opening: keepsSettings ? timeline.notes.opening : undefined,
+      changes: keepsSettings ? timeline.notes.changes : undefined,
+      skipsEarlierReasoning: skipsReasoning || undefined,
+    },
     needsNotes: skipsReasoning || (keepsSettings && timeline.notes.changes !== undefined),
     history,
     toolbox,

@@ -1,8 +1,13 @@
 import type { Effort, JsonFormat, OfferedTool } from "../../protocol/responses/request.ts";
 import type { SettingsChange } from "../signature_notes.ts";
 
+/** Whether two JSON values mean the same. A member that is `undefined` counts as absent, and order does not count. */
 function isSame(a: unknown, b: unknown): boolean {
-  return a === b || JSON.stringify(a ?? null) === JSON.stringify(b ?? null);
+  if (a === b) return true;
+  if (typeof a !== "object" || typeof b !== "object" || !a || !b || Array.isArray(a) !== Array.isArray(b)) return false;
+  for (const key in a) if (!isSame(Reflect.get(a, key), Reflect.get(b, key))) return false;
+  for (const key in b) if (!Object.hasOwn(a, key) && Reflect.get(b, key) !== undefined) return false;
+  return true;
 }
 
 export function isEmpty({ effort, format, tools }: SettingsChange): boolean {
@@ -20,9 +25,11 @@ export class PrefixSettings {
   apply({ effort, format, tools = [] }: SettingsChange): SettingsChange {
     const news: SettingsChange = {};
     if (effort !== undefined && effort !== this.effort) this.effort = news.effort = effort;
-    if (format !== undefined && !isSame(format, this.format)) this.format = (news.format = format) ?? undefined;
+    if (format !== undefined && !isSame(format ?? undefined, this.format)) {
+      this.format = (news.format = format) ?? undefined;
+    }
     for (const [name, tool] of tools) {
-      if (isSame(tool, this.tools.get(name))) continue;
+      if (isSame(tool ?? undefined, this.tools.get(name))) continue;
       if (tool) this.tools.set(name, tool);
       else this.tools.delete(name);
       (news.tools ??= []).push([name, tool]);
@@ -32,10 +39,9 @@ export class PrefixSettings {
 
   /** Changes to the wanted settings, and returns what that took. */
   become(wanted: PrefixSettings): SettingsChange {
-    const gone = this.tools.keys().filter((name) => !wanted.tools.has(name)).map((
-      name,
-    ): [string, null] => [name, null]);
-    return this.apply({ effort: wanted.effort, format: wanted.format ?? null, tools: [...wanted.tools, ...gone] });
+    const tools: SettingsChange["tools"] = [...wanted.tools];
+    for (const name of this.tools.keys()) if (!wanted.tools.has(name)) tools.push([name, null]);
+    return this.apply({ effort: wanted.effort, format: wanted.format ?? null, tools });
   }
 }
 

@@ -47,18 +47,20 @@ export function toTimeline(checkpoints: Checkpoint[], wanted: PrefixSettings): T
   const unstated = settings.become(wanted);
   if (!isEmpty(unstated)) changes[last] = combine([changes[last], unstated]);
 
-  const made = changes.map((change, n) => ({ change, n })).filter(({ change, n }) => n === 0 || !isEmpty(change));
-  const unrecorded = made.filter(({ n }) => n > 0 && n >= recorded.length);
-  const byPlace = Map.groupBy(made, ({ n }) => checkpoints[n].at === checkpoints[0].at ? 0 : checkpoints[n].at);
-  const [opening, ...later] = Array.from(byPlace, ([at, group]) => (
-    { at, change: combine(group.map(({ change }) => change)) }
-  ));
+  const placed = [{ at: checkpoints[0].at, group: [changes[0]] }];
+  const unrecorded: SignatureNotes["changes"] = [];
+  for (let n = 1; n <= last; n++) {
+    if (isEmpty(changes[n])) continue;
+    if (placed.at(-1)!.at === checkpoints[n].at) placed.at(-1)!.group.push(changes[n]);
+    else placed.push({ at: checkpoints[n].at, group: [changes[n]] });
+    if (n >= recorded.length) unrecorded.push([last - n, changes[n]]);
+  }
   return {
-    opening: opening.change,
-    changes: later,
+    opening: combine(placed[0].group),
+    changes: placed.slice(1).map(({ at, group }) => ({ at, change: combine(group) })),
     notes: {
       opening: recorded.length === 0 ? changes[0] : undefined,
-      changes: unrecorded.length > 0 ? unrecorded.map(({ change, n }) => [last - n, change]) : undefined,
+      changes: unrecorded.length > 0 ? unrecorded : undefined,
     },
   };
 }

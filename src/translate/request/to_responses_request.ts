@@ -74,17 +74,6 @@ function placePrompt(
   return { instructions: fleeting || undefined, input: first.concat(input) };
 }
 
-/** The fields that only some routes take. */
-function toOptionalFields(request: MessagesRequest, { takes }: Route, reasons: boolean): Partial<ResponsesRequest> {
-  const { max_tokens, temperature, top_p, speed } = request;
-  return {
-    ...takes.maxOutputTokens && max_tokens !== undefined &&
-      { max_output_tokens: Math.max(max_tokens, MIN_OUTPUT_TOKENS) },
-    ...takes.sampling && !reasons && { temperature: temperature ?? undefined, top_p: top_p ?? undefined },
-    ...takes.priorityTier && speed === "fast" && { service_tier: "priority" },
-  };
-}
-
 /** Builds the upstream body from an allow-list: a field that is not named here is not sent. */
 export function translateRequest(
   { id, request, sessionId }: { id: string; request: MessagesRequest; sessionId?: string },
@@ -92,24 +81,36 @@ export function translateRequest(
 ): TranslatedTurn {
   const features = featuresOn(route, model);
   const prefix = toPrefix(request, { model, features, namespace: route.toolNamespace, skipsReasoning });
-  const { layout, wanted, history, toolbox } = prefix;
+  const { layout, toolFields, wanted, history, toolbox } = prefix;
   const systemPrompt = joinTexts(request.system.map(({ text }) => text.replace(BILLING_LINE, "")));
   const { conversationId, cacheKey } = identify(request, sessionId, systemPrompt, history.opening);
   const thinking = toDisplay(request);
 
   const include: ResponsesRequest["include"] = layout.effort ? ["reasoning.encrypted_content"] : [];
   if (wanted.tools.get("web_search")?.type === "web_search") include.push("web_search_call.action.sources");
+  const forThisTurn = [...toolbox.instructions(), ...history.turnInstructions];
+  const { instructions, input } = placePrompt(systemPrompt, forThisTurn, layout.input, features);
+  const { takes } = route;
+  const samples = takes.sampling && !layout.effort;
   const body: ResponsesRequest = {
     model: model.slug,
-    ...placePrompt(systemPrompt, [...toolbox.instructions(), ...history.turnInstructions], layout.input, features),
-    ...prefix.toolFields,
+    instructions,
+    input,
+    tools: toolFields.tools,
+    tool_choice: toolFields.tool_choice,
+    parallel_tool_calls: toolFields.parallel_tool_calls,
     reasoning: layout.effort && { effort: layout.effort, summary: thinking === "text" ? "auto" : undefined },
     include: include.length > 0 ? include : undefined,
     text: layout.format && { format: layout.format },
+    max_output_tokens: takes.maxOutputTokens && request.max_tokens !== undefined
+      ? Math.max(request.max_tokens, MIN_OUTPUT_TOKENS)
+      : undefined,
+    temperature: samples ? request.temperature ?? undefined : undefined,
+    top_p: samples ? request.top_p ?? undefined : undefined,
+    service_tier: takes.priorityTier && request.speed === "fast" ? "priority" : undefined,
     prompt_cache_key: cacheKey,
     stream: true,
     store: false,
-    ...toOptionalFields(request, route, layout.effort !== undefined),
   };
 
   const reply: ReplyContext = {

@@ -84,7 +84,7 @@ export class Toolbox {
 
   /** The client's name of each tool, by its upstream name. */
   names(): Map<string, string> {
-    return new Map(this.#defined.keys().map((name) => [toPortable(name), name]));
+    return new Map(Array.from(this.#defined.keys(), (name) => [toPortable(name), name] as const));
   }
 
   /** Responses has no cap on searches, so the model is told of it. */

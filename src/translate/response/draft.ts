@@ -19,7 +19,9 @@ export interface TextPart {
 function partsOf(item: OutputItem): { text: string; annotations?: Annotation[] }[] {
   if (item.type === "function_call") return [{ text: item.arguments }];
   if (item.type === "reasoning") return [...item.summary, ...item.content];
-  if (item.type === "message") return item.content.map((part) => ({ ...part, text: part.text || part.refusal }));
+  if (item.type === "message") {
+    return item.content.map(({ text, refusal, annotations }) => ({ text: text || refusal, annotations }));
+  }
   return [];
 }
 
@@ -79,7 +81,10 @@ export class Draft {
     if (!text) return;
     const part = this.#partFinishedBy(key, text) ?? this.openPart(key);
     const isNews = part.text !== text;
-    Object.assign(part, { key, text, isFinal: true }, annotations.length > 0 && { annotations });
+    part.key = key;
+    part.text = text;
+    part.isFinal = true;
+    if (annotations.length > 0) part.annotations = annotations;
     if (isNews) this.#adoptParts();
   }
 

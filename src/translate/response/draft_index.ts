@@ -70,6 +70,7 @@ export class DraftIndex {
    */
   finishAll(output: OutputItem[], isCut: boolean): void {
     this.#checkForSplitItems(isCut);
+    if (output.length === 0) return;
     const unclaimed = new Set(this.#entries);
     const claim = (matches: (entry: Entry) => boolean): Entry | undefined => {
       const entry = unclaimed.values().find(matches);
@@ -112,8 +113,17 @@ export class DraftIndex {
     // Deltas cannot come before an earlier item has begun, so they were most likely this one's.
     if (open.some((other) => !other.isAnnounced && other.index! > index!)) throw ambiguous();
     for (const other of open) other.hasOverlapped = true;
-    const state = { isAnnounced: false, isAnnouncedTwice: false, isConfirmed: false, hasOverlapped: open.length > 0 };
-    const entry = { type, id, callId, index, draft: new Draft(type), ...state };
+    const entry = {
+      type,
+      id,
+      callId,
+      index,
+      draft: new Draft(type),
+      isAnnounced: false,
+      isAnnouncedTwice: false,
+      isConfirmed: false,
+      hasOverlapped: open.length > 0,
+    };
     this.#entries.push(entry);
     this.all.push(entry.draft);
     return entry;

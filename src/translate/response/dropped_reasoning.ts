@@ -1,11 +1,12 @@
 import type { EndedResponse } from "../../protocol/responses/events.ts";
 
-/** How many reasoning items the upstream kept from the model, by its reason for that. */
-export function countDroppedReasoning(response: EndedResponse | undefined): Record<string, number> {
-  const removed = response?.input_transformations?.filter(({ type, action }) =>
-    type === "reasoning" && action === "removed"
-  );
-  // A reason goes into the log, so it must be no more than a name.
-  const byReason = Map.groupBy(removed ?? [], ({ reason }) => /^[a-z_]{1,40}$/.test(reason) ? reason : "other");
-  return Object.fromEntries(byReason.entries().map(([reason, items]) => [reason, items.length]));
+/** How many reasoning items did not reach the model, by reason. `unreadable` ones were left out by the proxy. */
+export function countDroppedReasoning(response: EndedResponse | undefined, unreadable: number): Record<string, number> {
+  const counts = new Map(unreadable > 0 ? [["unreadable", unreadable]] : []);
+  for (const { type, action, reason } of response?.input_transformations ?? []) {
+    // A reason goes into the log, so it must be no more than a name.
+    const name = /^[a-z_]{1,40}$/.test(reason) ? reason : "other";
+    if (type === "reasoning" && action === "removed") counts.set(name, (counts.get(name) ?? 0) + 1);
+  }
+  return Object.fromEntries(counts);
 }

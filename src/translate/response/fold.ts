@@ -45,7 +45,7 @@ export class MessageFold {
         if (this.#json && this.#block && "input" in this.#block) this.#block.input = toInput(this.#json);
         break;
       case "message_delta":
-        this.#message &&= { ...this.#message, ...event.delta, usage: event.usage };
+        if (this.#message) Object.assign(this.#message, event.delta, { usage: event.usage });
         break;
       case "message_stop":
         return this.#message;

@@ -145,10 +145,10 @@ export class ReplyTranslator {
   }
 
   #readFinalText(event: ResponsesEvent, kind: TextKind): void {
-    const done = read(EVENTS.done, event);
+    const text = readText(event, "text") || readText(event, "refusal") || readText(event, "arguments");
     const draft = this.#draftOf(event, kind);
-    if (kind.type === "function_call") draft.setName(done.name);
-    draft.finishPart(partKeyOf(event, kind), done.text || done.refusal || done.arguments);
+    if (kind.type === "function_call") draft.setName(readText(event, "name") ?? "");
+    draft.finishPart(partKeyOf(event, kind), text ?? "");
   }
 
   #readFinalPart(event: ResponsesEvent): void {

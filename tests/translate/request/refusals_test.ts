@@ -38,6 +38,8 @@ const CASES: [Json, string][] = [
   [{ tools: [{ type: "bash_20250124", name: "bash" }] }, 'tools.0.type: "bash_20250124" is not supported'],
   [{ tool_choice: { type: "tool", name: "a" } }, "tool_choice.name: names no tool"],
   [{ output_config: { effort: "most" } }, 'output_config.effort: "most" is not supported; expected ("low" |'],
+  [{ messages: Array(100_001).fill(null) }, "messages: is longer than the limit of 100000"],
+  [{ stop_sequences: Array(400_000).fill(0) }, "stop_sequences: is longer than the limit of 64"],
   [{ stop_sequences: Array(65).fill("a") }, "stop_sequences: is longer than the limit of 64"],
   [{ stop_sequences: ["a".repeat(257)] }, "stop_sequences.0: is longer than the limit of 256"],
   [{ mcp_servers: [{}] }, "mcp_servers: is not supported"],
@@ -76,11 +78,13 @@ describe("a bad request", () => {
     );
   });
 
-  it("gets a 400 for millions of arrays, but not for as many brackets in a text", async () => {
+  it("gets a 400 for too many arrays or members, but not for as many brackets in a text", async () => {
     await using proxy = startProxy();
     const { error } = await (await proxy.post({}, { body: "[".repeat(30_000_000) })).json();
-    assertMatch(error.message, /^body: .* limit of 1,000,000/);
-    assertEquals((await proxy.ask(false, { system: '"[{\\'.repeat(600_000) })).stop_reason, "end_turn");
+    assertMatch(error.message, /^body: .* limit of 500,000/);
+    const keys = Array.from({ length: 600_000 }, (_, n) => `"${n}":0`);
+    assertMatch(await (await proxy.post({}, { body: `{${keys}}` })).text(), /limit of 500,000/);
+    assertEquals((await proxy.ask(false, { system: '"[{,\\'.repeat(600_000) })).stop_reason, "end_turn");
   });
 
   it("gets a 413 over 64 MiB, before its body if it declares its size", async () => {

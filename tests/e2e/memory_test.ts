@@ -1,0 +1,54 @@
+import { assert, assertEquals } from "@std/assert";
+import { describe, it } from "@std/testing/bdd";
+import { CLI, createSandbox } from "../support/sandbox.ts";
+import { text, upstreamEvents } from "../support/script.ts";
+import { liveReply, serveLocally } from "../support/upstream.ts";
+
+const SMALL_HEAP = [...CLI.toSpliced(2, 0, "--v8-flags=--max-old-space-size=512"), "serve"];
+const events = upstreamEvents({ items: [text("Hi")] });
+
+/** A proxy with a heap of 512 MB, before an upstream that begins each reply and leaves it open. */
+async function start(stack: AsyncDisposableStack) {
+  const replies: ReturnType<typeof liveReply>[] = [];
+  const upstream = stack.use(serveLocally(async (request) => {
+    if (!request.body) return new Response(null, { status: 404 });
+    await request.body.pipeTo(new WritableStream());
+    replies.push(liveReply());
+    replies.at(-1)!.send(events.slice(0, 5));
+    return replies.at(-1)!.response;
+  }));
+  const proxy = await stack.use(createSandbox()).serve(["--upstream", upstream.url], {}, SMALL_HEAP);
+  async function finish(responses: Response[]) {
+    for (const reply of replies.splice(0)) reply.send(events.slice(5)), reply.close();
+    for (const response of responses) {
+      assert((await response.text()).includes(response.ok ? "message_stop" : "room for"));
+    }
+  }
+  return { proxy, finish };
+}
+
+describe("a proxy with a heap of 512 MB", () => {
+  // One character outside Latin-1 makes V8 hold all of them in two bytes.
+  const large = { stream: true, system: `語${"x".repeat(60_000_000)}` };
+
+  it("keeps nothing of the requests of open streams", async () => {
+    await using stack = new AsyncDisposableStack();
+    const { proxy, finish } = await start(stack);
+    const responses = [];
+    for (let n = 0; n < 7; n++) responses.push(await proxy.post(large));
+    assertEquals(responses.map(({ status }) => status), Array(7).fill(200));
+    await finish(responses);
+  });
+
+  it("answers 529 to the large requests that it has no room for, and serves small ones meanwhile", async () => {
+    await using stack = new AsyncDisposableStack();
+    const { proxy, finish } = await start(stack);
+    const responses = await Promise.all(
+      [...Array(7).fill(large), { stream: true }].map((fields) => proxy.post(fields)),
+    );
+    const statuses = responses.map(({ status }) => status);
+    assertEquals([new Set(statuses), statuses.at(-1)], [new Set([200, 529]), 200]);
+    await finish(responses);
+    await finish([await proxy.post(large)]);
+  });
+});
