@@ -4,8 +4,11 @@ import { LIMITS } from "../protocol/limits.ts";
 import { type MessagesRequest, parseMessagesRequest } from "../protocol/messages/request.ts";
 import { badField, ProxyError } from "../protocol/proxy_error.ts";
 import { abortable } from "../util/abortable.ts";
-import { holdsAtMost, tryParseJson } from "../util/json.ts";
+import { countValues, tryParseJson } from "../util/json.ts";
 import type { RequestScope } from "./request_scope.ts";
+
+/** A value takes as much memory as this many bytes of text, however short it is. */
+const BYTES_FOR_EACH_VALUE = 30;
 
 function tooLarge(): ProxyError {
   return new ProxyError(STATUS_CODE.ContentTooLarge, "The request is larger than the limit of 64 MiB.");
@@ -35,9 +38,11 @@ async function readText(request: Request, scope: RequestScope): Promise<string> 
 /** Reads and checks a request's body. Throws a 413 if it is too large, a 529 if there is no room for it now, and a 400 that names any other fault. */
 export async function readMessagesRequest(request: Request, scope: RequestScope): Promise<MessagesRequest> {
   const text = await abortable(readText(request, scope), scope.signal);
-  if (!holdsAtMost(text, LIMITS.jsonValues)) {
+  const values = text.length > LIMITS.jsonValues ? countValues(text, LIMITS.jsonValues) : 0;
+  if (values > LIMITS.jsonValues) {
     throw badField("body", "holds or nests more JSON values than the limit of 500,000");
   }
+  scope.holdBytes(values * BYTES_FOR_EACH_VALUE);
   const body = tryParseJson(text);
   if (body === undefined) throw badField("body", "is not valid JSON");
   return parseMessagesRequest(body);

@@ -4,7 +4,7 @@
 
 import process from "node:process";
 import { LIMITS } from "../protocol/limits.ts";
-import { holdsAtMost, tryParseJson } from "../util/json.ts";
+import { countValues, tryParseJson } from "../util/json.ts";
 import { areNotes, type SignatureNotes } from "./signature_notes.ts";
 
 /** What the upstream needs to take up its reasoning again. */
@@ -71,7 +71,8 @@ export class SignatureReader {
     }
     this.#allowance -= bytes.length;
     const json = new TextDecoder().decode(bytes);
-    const notes = holdsAtMost(json, LIMITS.jsonValues) ? tryParseJson(json) : undefined;
+    const isTooDense = json.length > LIMITS.jsonValues && countValues(json, LIMITS.jsonValues) > LIMITS.jsonValues;
+    const notes = isTooDense ? undefined : tryParseJson(json);
     return areNotes(notes) ? notes : {};
   }
 }

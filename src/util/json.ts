@@ -46,13 +46,12 @@ function occurrences(text: string, char: string, limit: number): number {
 }
 
 /**
- * Whether a JSON text holds at most `limit` values, going by its commas and opening brackets. Parsed, 64 MiB of small
- * values would take gigabytes and many seconds.
+ * No fewer than the values in a JSON text, going by its commas and opening brackets. It is exact only where that
+ * decides whether there are more than `limit`. Parsed, 64 MiB of small values would take gigabytes and many seconds.
  */
-export function holdsAtMost(text: string, limit: number): boolean {
-  if (text.length <= limit || [..."{[,"].reduce((sum, char) => sum + occurrences(text, char, limit), 0) <= limit) {
-    return true;
-  }
+export function countValues(text: string, limit: number): number {
+  const withThoseInStrings = [..."{[,"].reduce((sum, char) => sum + occurrences(text, char, limit), 0);
+  if (withThoseInStrings <= limit) return withThoseInStrings;
   let count = 0;
   let inString = false;
   for (let at = 0; at < text.length && count <= limit; at++) {
@@ -61,5 +60,5 @@ export function holdsAtMost(text: string, limit: number): boolean {
     else if (char === '"') inString = !inString;
     else if (!inString && (char === "{" || char === "[" || char === ",")) count++;
   }
-  return count <= limit;
+  return count;
 }

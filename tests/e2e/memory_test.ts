@@ -8,11 +8,12 @@ const SMALL_HEAP = [...CLI.toSpliced(2, 0, "--v8-flags=--max-old-space-size=512"
 const events = upstreamEvents({ items: [text("Hi")] });
 
 /** A proxy with a heap of 512 MB, before an upstream that begins each reply and leaves it open. */
-async function start(stack: AsyncDisposableStack) {
+async function start(stack: AsyncDisposableStack, mayAnswer?: Promise<void>) {
   const replies: ReturnType<typeof liveReply>[] = [];
   const upstream = stack.use(serveLocally(async (request) => {
     if (!request.body) return new Response(null, { status: 404 });
     await request.body.pipeTo(new WritableStream());
+    await mayAnswer;
     replies.push(liveReply());
     replies.at(-1)!.send(events.slice(0, 5));
     return replies.at(-1)!.response;
@@ -38,6 +39,17 @@ describe("a proxy with a heap of 512 MB", () => {
     for (let n = 0; n < 7; n++) responses.push(await proxy.post(large));
     assertEquals(responses.map(({ status }) => status), Array(7).fill(200));
     await finish(responses);
+  });
+
+  it("counts many small values as a large request", async () => {
+    await using stack = new AsyncDisposableStack();
+    const arrived = Promise.withResolvers<void>();
+    const { proxy, finish } = await start(stack, arrived.promise);
+    const dense = { stream: true, messages: Array(100_000).fill({ role: "user", content: "a" }) };
+    const replies = Array.from({ length: 12 }, () => proxy.post(dense));
+    assertEquals((await Promise.race(replies)).status, 529);
+    arrived.resolve();
+    await finish(await Promise.all(replies));
   });
 
   it("answers 529 to the large requests that it has no room for, and serves small ones meanwhile", async () => {
