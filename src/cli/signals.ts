@@ -9,6 +9,7 @@ type SignalHandler = (signal: Deno.Signal) => void;
 const QUIET_WAIT_MS = 1000;
 
 let handler: SignalHandler | undefined;
+let exiting: Promise<void> | undefined;
 
 /** Waits until a refresh that has been sent is saved, and says why if that takes long. */
 export async function saveLogins(): Promise<void> {
@@ -18,9 +19,14 @@ export async function saveLogins(): Promise<void> {
   await finished;
 }
 
-async function exitAfterSaving(signal: Deno.Signal): Promise<void> {
-  await saveLogins();
-  Deno.exit(128 + (constants.signals[signal as keyof typeof constants.signals] ?? 0));
+function exitAfterSaving(signal: Deno.Signal): void {
+  const code = 128 + (constants.signals[signal as keyof typeof constants.signals] ?? 0);
+  exiting ??= saveLogins().then(() => Deno.exit(code));
+}
+
+/** Await this before starting another program. After a stop signal, the process ends here. */
+export async function unlessStopping(): Promise<void> {
+  await exiting;
 }
 
 /** A listener would undo `nohup`. Where the system does not say, output that is no terminal is the sign of it. */

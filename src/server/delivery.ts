@@ -1,6 +1,6 @@
 import type { Reply } from "../backends/backend.ts";
 import type { MessagesEvent } from "../protocol/messages/reply.ts";
-import type { ProxyError } from "../protocol/proxy_error.ts";
+import { type ProxyError, toProxyError } from "../protocol/proxy_error.ts";
 import { MessageFold } from "../translate/response/fold.ts";
 import { abortable } from "../util/abortable.ts";
 import { IdleTimer } from "../util/idle_timer.ts";
@@ -106,6 +106,9 @@ export class Delivery {
         this.#write(text);
         if (this.#isBehind) await abortable(this.#demand(), this.scope.signal).catch(() => {});
       }
+    } catch (thrown) {
+      const error = toProxyError(thrown); // A fault of ours must fail this one request, and not the process.
+      this.#fail(error, [{ type: "error", error }]);
     } finally {
       keepAlive.stop();
     }

@@ -6,7 +6,7 @@ import { chooseRouteOrOfferLogin } from "../choose_route.ts";
 import { modelVariables } from "../claude_env.ts";
 import { describeDropped } from "../log.ts";
 import { openProxy } from "../proxy.ts";
-import { takeStopSignals } from "../signals.ts";
+import { takeStopSignals, unlessStopping } from "../signals.ts";
 import { type ProxyFlags, readSettings } from "../../config/settings.ts";
 
 export interface ClaudeFlags extends ProxyFlags {
@@ -20,6 +20,7 @@ const NOT_INSTALLED = "Claude Code is not installed, or `claude` is not on the P
   "Install it with `npm install -g @anthropic-ai/claude-code`, and try again.";
 
 async function runClaudeCode(args: string[], env: Record<string, string>): Promise<number> {
+  await unlessStopping();
   let child: Deno.ChildProcess;
   try {
     child = new Deno.Command("claude", { args, env, clearEnv: true }).spawn();
