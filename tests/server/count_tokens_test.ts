@@ -5,7 +5,7 @@ import { damagedPdf, endlessPdf, packedPdf, pdf, png } from "../support/media.ts
 import { startProxy, until } from "../support/proxy.ts";
 import type { Json } from "../support/script.ts";
 import { say, user } from "../support/translate.ts";
-import { hello, type Received } from "../support/upstream.ts";
+import { hello, type Received, startRawServer } from "../support/upstream.ts";
 
 async function count(proxy: ReturnType<typeof startProxy>, block: Json): Promise<number> {
   return (await proxy.sdk.messages.countTokens({ model: "gpt-5.5", messages: [user(block) as never] })).input_tokens;
@@ -35,6 +35,13 @@ describe("count_tokens", () => {
     assertEquals(await count(proxy, say(" word".repeat(5000))), 4 + 5000);
     assert(await count(proxy, say("<|endoftext|>")) > 5);
     assertEquals(asked, 1);
+  });
+
+  it("is exact again after a count whose connection was lost", async () => {
+    const replies = ['content-length: 99\r\n\r\n{"input', 'connection: close\r\n\r\n{"input_tokens":77}'];
+    await using upstream = startRawServer(() => `HTTP/1.1 200 OK\r\n${replies.shift()}`);
+    await using proxy = startProxy(hello, { upstream: { baseUrl: upstream.url } });
+    assertEquals([await count(proxy, say("Hi")), await count(proxy, say("Hi"))], [4 + 1, 77]);
   });
 
   it("prices an image by its pixels, and a PDF by its pages and text", async () => {

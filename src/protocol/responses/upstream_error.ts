@@ -18,7 +18,8 @@ type Details = v.InferOutput<typeof details>;
 const LONGEST_MESSAGE = 32_768;
 
 const OVERFLOW = /exceeds the (available )?context|maximum context length|context (length|window) exceeded/i;
-const SPENT = /usage_limit_(reached|exceeded)|usage_not_included|insufficient_quota|billing_hard_limit/;
+const SPENT =
+  /usage_limit_(reached|exceeded)|usage_not_included|insufficient_quota|billing_hard_limit|credit_balance|spend_limit/;
 const UNUSABLE_REASONING = /encrypted content|of type 'reasoning' was provided without/i;
 
 /** The code of a failure that a second try without reasoning items can mend. */
@@ -91,7 +92,7 @@ export function fromUpstreamError(body: unknown, http?: { status: number; header
   const headers: Record<string, string> = wait ? { "retry-after": String(wait) } : {};
 
   // Claude Code compacts the conversation when it sees these opening words.
-  if (kind.includes("context_length_exceeded") || OVERFLOW.test(said)) {
+  if (/context_length_exceeded|max_prompt_tokens_exceeded/.test(kind) || OVERFLOW.test(said)) {
     return new ProxyError(400, `prompt is too long: ${said}`, { code: "context_length_exceeded" });
   }
   if (SPENT.test(kind)) {
