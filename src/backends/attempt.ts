@@ -53,6 +53,7 @@ export class Attempt implements AsyncIterable<MessagesEvent[]> {
   #hasEnded = false;
   #redact: Redact | undefined;
   #quota: Quota | undefined;
+  #bytesSent = 0;
   #firstTokenAt: number | undefined;
 
   private constructor(private upstream: Upstream, plan: AttemptPlan, signal: AbortSignal) {
@@ -93,7 +94,8 @@ export class Attempt implements AsyncIterable<MessagesEvent[]> {
 
   async #open(sending: Promise<UpstreamReply>): Promise<MessagesEvent[]> {
     try {
-      const { headers, turnState, events, redact } = await sending;
+      const { headers, turnState, events, redact, bytesSent } = await sending;
+      this.#bytesSent = bytesSent;
       if (turnState && isTurnState(turnState)) this.#turnState ??= turnState;
       if (this.#notes) this.#notes.turnState = this.#turnState;
       this.#reader = events.getReader();
@@ -169,7 +171,13 @@ export class Attempt implements AsyncIterable<MessagesEvent[]> {
       model: answered || model,
       effort,
       droppedReasoning: countDroppedReasoning(response, unreadable),
+      upstream: this.upstream.name,
+      passedOver: [],
       route: this.upstream.name,
+      transport: "http",
+      bytesSent: this.#bytesSent,
+      serviceTier: response?.service_tier ?? null,
+      withheld: [],
       error: lastBatch.find((event) => event.type === "error")?.error,
       firstTokenAt: this.#firstTokenAt,
       usage: toTokenCounts(response?.usage),

@@ -20,8 +20,18 @@ export interface Turn {
 export interface TurnFacts {
   /** Claude Code's session id, or else a hash of the conversation's opening. */
   conversationId: string;
+  /** The name of the upstream that answered. Where there is only one, it has the name of its route. */
+  upstream: string;
+  /** The upstreams that a rule prefers to that one, each with the code of the error for which it was passed over. */
+  passedOver: { upstream: string; error: string }[];
   /** The route that the request took. */
   route: RouteName;
+  /** How the request went to the upstream. */
+  transport: "http" | "websocket";
+  /** The size of what was sent for it, after any compression of an HTTP body. */
+  bytesSent: number;
+  /** The tier that served it, such as `default` or `priority`, if the upstream said. */
+  serviceTier: string | null;
   /** The model that answered or, if the upstream did not say, the one that it was asked for. */
   model: string;
   /** The effort that the model was given. */
@@ -35,6 +45,8 @@ export interface TurnFacts {
    * such as `prefix_mismatch`, and `unreadable` for those that were left out after it had refused one.
    */
   droppedReasoning: Record<string, number>;
+  /** What the request asked for and did not get, such as `thinking_summary`. */
+  withheld: string[];
   /** The plan's quota, if the upstream reported it. */
   quota: Quota | null;
 }

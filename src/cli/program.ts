@@ -1,5 +1,6 @@
-import { Command, Option } from "commander";
+import { Command } from "commander";
 import { NAME, VERSION } from "../util/version.ts";
+import { addReportCommands } from "./report_commands.ts";
 
 function collect(value: string, earlier: string[] = []): string[] {
   return [...earlier, value];
@@ -53,17 +54,7 @@ export async function run(args: string[]): Promise<number> {
   withProxyFlags(program.command("doctor").description("check the set-up, with one tiny real request"))
     .action(async (flags) => void (code = await (await import("./commands/doctor.ts")).doctor(flags)));
 
-  program.command("usage").description("show where the tokens went")
-    .addOption(
-      new Option("--by <key>", "what a row stands for").choices(["day", "model", "conversation", "effort"])
-        .default("day"),
-    )
-    .option("--since <when>", "the first day, as 2027-01-31, today or 7d, or a time")
-    .option("--until <when>", "the last day, or a time")
-    .addOption(new Option("--json", "print JSON").conflicts(["csv", "html"]))
-    .addOption(new Option("--csv", "print CSV").conflicts("html"))
-    .option("--html <file>", "write a page of charts")
-    .action(async (flags) => await (await import("./commands/usage.ts")).usage(flags));
+  addReportCommands(program);
 
   await program.parseAsync(args, { from: "user" });
   return code;

@@ -36,7 +36,12 @@ export function toUsageRecord({ id, at, agentId, requestedModel }: Arrival, outc
     time: Math.round(Date.now() - durationMs),
     conversationId: outcome.conversationId,
     agentId,
+    upstream: outcome.upstream,
+    passedOver: outcome.passedOver,
     route: outcome.route,
+    transport: outcome.transport,
+    bytesSent: outcome.bytesSent,
+    serviceTier: outcome.serviceTier,
     requestedModel,
     model: outcome.model,
     effort: outcome.effort,
@@ -48,6 +53,7 @@ export function toUsageRecord({ id, at, agentId, requestedModel }: Arrival, outc
     usage: outcome.usage,
     webSearches: outcome.webSearches,
     droppedReasoning: outcome.droppedReasoning,
+    withheld: outcome.withheld,
     quota: outcome.quota,
   };
 }

@@ -39,6 +39,12 @@ export class HttpTransport implements Transport {
       ? this.#batcher.pipe(response.body, [new TextLineStream(), new ResponsesEventStream()], signal)
       : await failureOf(response);
     const newState = names.turnState && response.headers.get(names.turnState);
-    return { headers: response.headers, turnState: newState || undefined, events, redact };
+    return {
+      headers: response.headers,
+      turnState: newState || undefined,
+      events,
+      redact,
+      bytesSent: request.body.length,
+    };
   }
 }

@@ -20,6 +20,8 @@ export interface UpstreamReply {
   events: ReadableStream<ResponsesEvent[]>;
   /** Takes the credentials that were sent out of a text from this reply. */
   redact: Redact;
+  /** The size of what was sent. */
+  bytesSent: number;
 }
 
 /** A way to get a request to the upstream and its events back. Framing ends here. */

@@ -62,6 +62,7 @@ export const EVENTS = {
     response: v.object({
       status: text,
       model: v.fallback(v.string(), ""),
+      service_tier: v.fallback(v.optional(v.pipe(v.string(), v.regex(/^[a-z_]{1,16}$/))), undefined),
       output: v.nullish(v.array(v.unknown()), []),
       usage: v.optional(v.unknown()),
       error: v.optional(v.unknown()),
