@@ -30,13 +30,13 @@ async function absence(login: Login): Promise<string | undefined> {
 }
 
 async function useRoute(route: RouteName, reason: string, settings: Settings): Promise<RouteChoice> {
-  const { baseUrl, api, headers, logins } = settings;
+  const { baseUrl, api, headers, logins, transport } = settings;
   if (route !== "api") {
     const absent = await absence(logins[route]);
-    const upstream = { route, headers, baseUrl, credentials: loginCredentials(logins[route]) };
+    const upstream = { route, headers, transport, baseUrl, credentials: loginCredentials(logins[route]) };
     return { upstream, reason, missing: absent && `${absent} ${logins[route].signIn}` };
   }
-  const upstream = { route, headers, apiKey: api.key, baseUrl: baseUrl ?? api.baseUrl };
+  const upstream = { route, headers, transport, apiKey: api.key, baseUrl: baseUrl ?? api.baseUrl };
   if (upstream.apiKey || upstream.baseUrl) return { upstream, reason };
   const missing = `OPENAI_API_KEY is not set. ${ROUTES.api.signIn}`;
   const credentials = (): never => {

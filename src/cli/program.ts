@@ -1,20 +1,7 @@
 import { Command } from "commander";
 import { NAME, VERSION } from "../util/version.ts";
+import { collect, withProxyFlags } from "./proxy_flags.ts";
 import { addReportCommands } from "./report_commands.ts";
-
-function collect(value: string, earlier: string[] = []): string[] {
-  return [...earlier, value];
-}
-
-function withProxyFlags(command: Command): Command {
-  return command
-    .option("--route <name>", "chatgpt, codex or api (default: the first with credentials)")
-    .option("--upstream <url>", "the Responses server; implies the api route")
-    .option("--model <name>", "the model for Claude's Opus and Sonnet names")
-    .option("--small-model <name>", "the model for Claude's Haiku names")
-    .option("--header <line>", 'a header for the upstream, as "Name: value"; repeatable', collect)
-    .option("--no-ledger", "record no usage");
-}
 
 /** Runs the command that the arguments name, and returns its exit code. Each is loaded only when it runs. */
 export async function run(args: string[]): Promise<number> {
@@ -30,7 +17,7 @@ export async function run(args: string[]): Promise<number> {
     .option("--host <address>", "the address to listen on (default: 127.0.0.1)")
     .option("--no-auth", "ask for no client key; loopback only")
     .option("--allow-origin <origin>", "a web origin that may call the proxy; repeatable", collect)
-    .option("--grace <seconds>", "how long replies in flight get at shutdown", "10")
+    .option("--grace <seconds>", "how long replies in flight get at shutdown (default: 10)")
     .version(VERSION)
     .action(async (flags) => await (await import("./commands/serve.ts")).serve(flags));
 

@@ -1,9 +1,7 @@
 import { dirname, join, resolve } from "node:path";
+import { tidy } from "../util/tidy.ts";
 
-/** A value as people type it: spaces and a pair of quotes around it do not count, and an empty one is none. */
-export function tidy(value: string | undefined): string | undefined {
-  return value?.trim().replace(/^(["'])(.*)\1$/s, "$2").trim() || undefined;
-}
+export { tidy };
 
 export function env(name: string): string | undefined {
   return tidy(Deno.env.get(name));

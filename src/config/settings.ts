@@ -3,19 +3,26 @@ import { isLoopback } from "../server/access.ts";
 import { chatgptLogin } from "../auth/chatgpt.ts";
 import { codexLogin } from "../auth/codex.ts";
 import type { Login } from "../auth/login.ts";
-import { parseRouteName, type RouteName } from "../models/routes.ts";
-import { parseBaseUrl, parseSecret } from "../transport/upstream.ts";
+import type { Rule } from "../backends/rules.ts";
+import type { RouteName } from "../models/routes.ts";
+import { parseSecret } from "../transport/upstream.ts";
+import { type Config, readConfig, type UpstreamTable } from "./config_file.ts";
 import { env, folders, tidy } from "./environment.ts";
+import { forEachSetting, type SettingKey, SETTINGS, type SettingValues } from "./schema.ts";
 
 /** The flags of every command that runs a proxy. */
 export interface ProxyFlags {
   route?: string;
   upstream?: string;
+  transport?: string;
   model?: string;
   smallModel?: string;
   header?: string[];
   ledger?: boolean;
 }
+
+/** The value in effect of each setting, and the flag, variable or file that gave it, if one did. */
+export type InEffect = { [Key in SettingKey]: { value?: SettingValues[Key]; source?: string } };
 
 export type Logins = Record<"chatgpt" | "codex", Login>;
 
@@ -28,7 +35,10 @@ export interface Settings {
   api: { key?: string; baseUrl?: string };
   model?: string;
   smallModel?: string;
+  transport?: SettingValues["transport"];
   headers: Record<string, string>;
+  /** The file's upstreams and rules, unless a flag or a variable has chosen one upstream in their place. */
+  routing?: { upstreams: Record<string, UpstreamTable>; rules: Rule[] };
   home: string;
   logins: Logins;
   /** Absent with `--no-ledger`. */
@@ -49,21 +59,41 @@ export function readLogins(): Logins {
   return { chatgpt: chatgptLogin(home, authUrl), codex: codexLogin(codexHome, authUrl) };
 }
 
-function readRoute(flags: ProxyFlags, hasUpstream: boolean): Settings["chosen"] {
-  const by = flags.route ? "--route" : "THINKTHROUGH_ROUTE";
-  const given = tidy(flags.route) ?? env(by);
-  if (!given) return hasUpstream ? { route: "api", by: "--upstream" } : undefined;
-  const route = parseRouteName(given.toLowerCase(), by);
-  if (hasUpstream && route !== "api" && !flags.route) {
-    throw new Error(
-      `${by} is ${route}, but a plan's token goes to another URL only if --route is given beside --upstream. ` +
-        `Add --route api, or --route ${route} if you trust that URL with your login.`,
-    );
-  }
-  return { route, by };
+const FILE = "config.toml";
+
+/** A flag wins over its variable, and that over the file. */
+function readInEffect(flags: object, config: Config): InEffect {
+  return forEachSetting((key) => {
+    const setting = SETTINGS[key];
+    const flag = Reflect.get(flags, key.replace(/_(.)/, (_, letter) => letter.toUpperCase()));
+    // The only flag with no value is `--no-ledger`, for whose absence the parser gives `true`.
+    if (flag === false) return { value: false, source: `--no-${key}` };
+    const given = [
+      [`--${key.replace("_", "-")}`, typeof flag === "string" ? tidy(flag) : flag === true ? undefined : flag],
+      "variable" in setting ? [setting.variable, env(setting.variable)] : [],
+    ].find(([, value]) => value !== undefined);
+    if (given) return { value: setting.read(given[1], given[0]), source: given[0] };
+    if (key in config.values) return { value: config.values[key], source: FILE };
+    return { value: "default" in setting ? setting.default : undefined };
+  }) as InEffect;
 }
 
-function readHeaders(lines: string[]): Record<string, string> {
+/** A plan's token goes to another URL than its own only if one source names both. */
+function readRoute({ route, upstream }: InEffect): Pick<Settings, "chosen" | "baseUrl"> {
+  const baseUrl = upstream.value;
+  if (!route.value) return { chosen: baseUrl && { route: "api", by: upstream.source! }, baseUrl };
+  const chosen = { route: route.value, by: route.source! };
+  if (!baseUrl || route.value === "api") return { chosen, baseUrl };
+  if (upstream.source === FILE) return { chosen, baseUrl: route.source === FILE ? baseUrl : undefined };
+  if (route.source === "--route") return { chosen, baseUrl };
+  if (route.source === FILE) return { chosen: { route: "api", by: upstream.source! }, baseUrl };
+  throw new Error(
+    `${route.source} is ${route.value}, but a plan's token goes to another URL only if --route is given beside ` +
+      `--upstream. Add --route api, or --route ${route.value} if you trust that URL with your login.`,
+  );
+}
+
+export function readHeaders(lines: string[]): Record<string, string> {
   return Object.fromEntries(
     lines.flatMap((line) => tidy(line) ?? []).map((line) => {
       const colon = line.indexOf(":");
@@ -73,19 +103,24 @@ function readHeaders(lines: string[]): Record<string, string> {
   );
 }
 
-/** A flag wins over its environment variable. Throws an error that names the setting at fault. */
-export function readSettings(flags: ProxyFlags): Settings {
-  const upstream = tidy(flags.upstream);
+/** Throws an error that names the setting at fault. */
+export function readSettings(flags: ProxyFlags): Settings & { inEffect: InEffect } {
+  const config = readConfig();
+  const inEffect = readInEffect(flags, config);
+  const { chosen, baseUrl } = readRoute(inEffect);
   const key = env("OPENAI_API_KEY");
   return {
-    chosen: readRoute(flags, upstream !== undefined),
-    baseUrl: upstream === undefined ? undefined : parseBaseUrl(upstream),
+    inEffect,
+    chosen,
+    baseUrl,
     api: { key: key && parseSecret(key, "OPENAI_API_KEY"), baseUrl: env("OPENAI_BASE_URL") },
-    model: tidy(flags.model) ?? env("THINKTHROUGH_MODEL"),
-    smallModel: tidy(flags.smallModel) ?? env("THINKTHROUGH_SMALL_MODEL"),
+    model: inEffect.model.value,
+    smallModel: inEffect.small_model.value,
+    transport: inEffect.transport.value,
     headers: readHeaders([...env("THINKTHROUGH_HEADERS")?.split("\n") ?? [], ...flags.header ?? []]),
+    routing: chosen || config.rules.length === 0 ? undefined : config,
     home: folders().home,
     logins: readLogins(),
-    ledgerPath: flags.ledger === false ? undefined : ledgerPath(),
+    ledgerPath: inEffect.ledger.value ? ledgerPath() : undefined,
   };
 }

@@ -68,13 +68,9 @@ export const ROUTES: Record<RouteName, Route> = {
   },
 };
 
+export const ROUTE_NAMES = Object.keys(ROUTES) as RouteName[];
+
 /** The features that a model has on a route. */
 export function featuresOn({ rejects }: Route, { slug, features }: Model): ReadonlySet<Feature> {
   return new Set(features.filter((feature) => !rejects[feature]?.test(slug)));
-}
-
-/** Checks a route's name. `what` is the setting that gave it. */
-export function parseRouteName(name: string, what: string): RouteName {
-  if (Object.hasOwn(ROUTES, name)) return name as RouteName;
-  throw new TypeError(`${what} must be chatgpt, codex or api, not "${name}".`);
 }

@@ -1,5 +1,6 @@
-import { parseRouteName, type Route, type RouteName, ROUTES } from "../models/routes.ts";
+import { type Route, ROUTE_NAMES, type RouteName, ROUTES } from "../models/routes.ts";
 import { abortable } from "../util/abortable.ts";
+import { oneOf } from "../util/values.ts";
 import { echoesOf } from "./redact.ts";
 import { NAME, VERSION } from "../util/version.ts";
 
@@ -19,6 +20,11 @@ export interface Credentials {
  */
 export type CredentialsProvider = (rejected?: Credentials) => Credentials | Promise<Credentials>;
 
+/** How requests travel. `auto` is WebSocket on plan routes and OpenAI's own API, and HTTP elsewhere. */
+export type TransportChoice = "auto" | "http" | "websocket";
+
+export const TRANSPORTS: readonly TransportChoice[] = ["auto", "http", "websocket"];
+
 /** Where requests go, and how they are signed. */
 export interface UpstreamOptions {
   /** Whose rules for bodies and headers apply. Defaults to `api`. */
@@ -31,7 +37,9 @@ export interface UpstreamOptions {
   baseUrl?: string | URL;
   /** More headers for every request. Their values are kept out of errors, as credentials are. */
   headers?: Record<string, string>;
-  /** Stands in for the global `fetch`. */
+  /** Defaults to `auto`. Whenever a WebSocket cannot be had, a request goes by HTTP. */
+  transport?: TransportChoice;
+  /** Stands in for the global `fetch`. With it, `auto` means HTTP. */
   fetch?: typeof fetch;
   /** How long the upstream may be silent before the request fails. Defaults to 20 minutes. */
   idleTimeoutMs?: number;
@@ -44,6 +52,8 @@ export interface Upstream {
   origin: string;
   /** Whether the server is OpenAI's own. */
   isAtOpenAi: boolean;
+  /** It is `auto` only where that means WebSocket. */
+  transport: TransportChoice;
   url(path: string): string;
   headers: Record<string, string>;
   /** Configured values that no error may show. */
@@ -54,16 +64,16 @@ export interface Upstream {
 }
 
 /** Takes a base URL as people type it: with spaces around it, a trailing slash, or `/responses` already there. */
-export function parseBaseUrl(text: string | URL): URL {
+export function parseBaseUrl(text: string | URL, name = "The upstream URL"): URL {
   const url = URL.parse(text);
   if (!url || !/^https?:$/.test(url.protocol)) {
-    throw new TypeError("The upstream URL must start with http:// or https://, as in http://127.0.0.1:1234/v1.");
+    throw new TypeError(`${name} must start with http:// or https://, as in http://127.0.0.1:1234/v1.`);
   }
   if (url.username || url.password) {
-    throw new TypeError("The upstream URL must not hold a user name or password. Send them in a header.");
+    throw new TypeError(`${name} must not hold a user name or password. Send them in a header.`);
   }
   if (/\/chat\/completions\/*$/.test(url.pathname)) {
-    throw new TypeError("The upstream must serve the Responses API. Leave /chat/completions off its URL.");
+    throw new TypeError(`${name} must be that of a Responses API. Leave /chat/completions off it.`);
   }
   url.pathname = url.pathname.replace(/(\/+responses)?\/*$/, "");
   return url;
@@ -78,7 +88,7 @@ export function parseSecret(value: string, what: string): string {
 
 export function resolveUpstream(options: UpstreamOptions): Upstream {
   const { route: asked = "api", idleTimeoutMs = 20 * 60_000, fetch: ownFetch } = options;
-  const name = parseRouteName(asked, "The route");
+  const name = oneOf(ROUTE_NAMES)(asked, "The route");
   const route = ROUTES[name];
   const base = parseBaseUrl(options.baseUrl ?? route.baseUrl);
   const root = base.origin + base.pathname.replace(/\/$/, "");
@@ -87,11 +97,14 @@ export function resolveUpstream(options: UpstreamOptions): Upstream {
     if (!/^[\w.-]+$/.test(header)) throw new TypeError("A header's name may hold only letters, digits and dashes.");
     return [header.toLowerCase(), parseSecret(value, `The header ${header}`)];
   });
+  const isAtOpenAi = route.isPlan || /(^|\.)api\.openai\.com$/.test(base.hostname);
+  const transport = oneOf(TRANSPORTS)(options.transport ?? "auto", "The transport");
   return {
     name,
     route,
     origin: base.origin,
-    isAtOpenAi: route.isPlan || /(^|\.)api\.openai\.com$/.test(base.hostname),
+    isAtOpenAi,
+    transport: transport === "auto" && (ownFetch || !isAtOpenAi) ? "http" : transport,
     url: (path) => root + path + (path.includes("?") ? base.search.replace("?", "&") : base.search),
     headers: {
       "content-type": "application/json",

@@ -2,7 +2,6 @@ import { isLoopback } from "../../server/access.ts";
 import { chooseRouteToServe, describeRoute } from "../choose_route.ts";
 import { modelVariables } from "../claude_env.ts";
 import { readClientKey } from "../client_key.ts";
-import { env, tidy } from "../../config/environment.ts";
 import { within } from "../../util/abortable.ts";
 import { LineWriter } from "../line_writer.ts";
 import { takeStopSignals } from "../signals.ts";
@@ -12,20 +11,11 @@ import { type ProxyFlags, readSettings } from "../../config/settings.ts";
 import { assignment, keyExpression, quote } from "../shell.ts";
 
 export interface ServeFlags extends ProxyFlags {
-  host?: string;
-  port?: string;
   auth: boolean;
-  allowOrigin?: string[];
-  grace: string;
 }
 
 /** How long clients get to read the error that ends their stream. */
 const FAREWELL_MS = 1000;
-
-function wholeNumber(text: string, max: number, name: string): number {
-  if (/^\d+$/.test(text) && Number(text) <= max) return Number(text);
-  throw new Error(`${name} must be a whole number from 0 to ${max}, not "${text}".`);
-}
 
 function listen(hostname: string, port: number, proxy: Proxy): Deno.HttpServer<Deno.NetAddr> {
   try {
@@ -46,9 +36,8 @@ function nextSignal(): Promise<unknown> {
 /** Runs the proxy until a signal comes. Replies in flight then get `--grace` seconds, or until a second signal. */
 export async function serve(flags: ServeFlags): Promise<void> {
   const settings = readSettings(flags);
-  const host = (tidy(flags.host) ?? env("THINKTHROUGH_HOST") ?? "127.0.0.1").replace(/^\[(.*)\]$/, "$1");
-  const port = wholeNumber(tidy(flags.port) ?? env("THINKTHROUGH_PORT") ?? "8163", 65_535, "The port");
-  const graceMs = wholeNumber(tidy(flags.grace) ?? "10", 86_400, "--grace") * 1000;
+  const { inEffect } = settings;
+  const host = inEffect.host.value!.replace(/^\[(.*)\]$/, "$1");
   if (!flags.auth && !isLoopback(host)) {
     throw new Error(`--no-auth works only on loopback. On ${host}, others could spend your quota.`);
   }
@@ -59,12 +48,12 @@ export async function serve(flags: ServeFlags): Promise<void> {
   const proxy = openProxy(settings, choice.upstream, {
     clientKeys: key ? [key.key] : "none",
     loopbackOnly: !key,
-    allowOrigins: flags.allowOrigin,
+    allowOrigins: inEffect.allow_origin.value,
     onUsage: (record) => log.print(toLogLine(record)),
     onRefusal: (error) => log.print(toRefusalLine(error)),
     warn: warnings.print,
   });
-  const server = listen(host, port, proxy);
+  const server = listen(host, inEffect.port.value!, proxy);
   const stopped = nextSignal();
 
   const address = (name: string): string => `http://${name.includes(":") ? `[${name}]` : name}:${server.addr.port}`;
@@ -80,7 +69,7 @@ export async function serve(flags: ServeFlags): Promise<void> {
 
   await stopped;
   const drained = server.shutdown();
-  await within(graceMs, Promise.race([drained, nextSignal()]));
+  await within(inEffect.grace.value! * 1000, Promise.race([drained, nextSignal()]));
   proxy.interrupt();
   await within(FAREWELL_MS, drained);
   await proxy.close();
