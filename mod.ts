@@ -21,6 +21,8 @@ export { ProxyError, type ProxyErrorOptions } from "./src/protocol/proxy_error.t
 
 export type { AccessOptions } from "./src/server/access.ts";
 export type { UsageRecord } from "./src/server/usage_record.ts";
+export type { Purpose, RequestTraits } from "./src/server/request_traits.ts";
+export type { Fingerprint } from "./src/server/fingerprint.ts";
 export type { RouteName } from "./src/models/routes.ts";
 export type { Credentials, CredentialsProvider, UpstreamOptions } from "./src/transport/upstream.ts";
 export type { Quota, QuotaWindow } from "./src/transport/quota.ts";

@@ -23,15 +23,16 @@ export interface Proxy {
 export function openProxy(settings: Settings, upstream: UpstreamOptions, options: ProxyOptions): Proxy {
   const interruption = new AbortController();
   const backend = new ResponsesBackend(upstream, settings);
+  const ledger = settings.ledgerPath ? new Ledger(settings.ledgerPath, options.warn) : undefined;
   const handle = handlerFor(backend, {
     ...options,
     signal: interruption.signal,
+    arrivals: ledger,
     onUsage(record): void {
       ledger?.add(record);
       options.onUsage?.(record);
     },
   });
-  const ledger = settings.ledgerPath ? new Ledger(settings.ledgerPath, options.warn) : undefined;
 
   return {
     handle,

@@ -1,10 +1,9 @@
 import { mkdirSync } from "node:fs";
 import { dirname } from "node:path";
-import type { UsageRecord } from "../server/usage_record.ts";
-import { LedgerFile } from "./ledger_file.ts";
+import type { Arrival, ArrivalListener, UsageRecord } from "../server/usage_record.ts";
+import { BUSY_MS, LedgerFile } from "./ledger_file.ts";
+import { Presence } from "./presence.ts";
 
-/** How long a report, or a proxy that is starting or stopping, waits for another process. */
-export const BUSY_MS = 2000;
 /** How long a running proxy waits, once. Every stream waits with it. */
 const BRIEF_BUSY_MS = 100;
 const RETRY_MS = 200;
@@ -12,6 +11,10 @@ const CHECKPOINT_MS = 1000;
 /** Rows that follow each other closer than this share one look at whether the file is still in its place. */
 const LOOK_MS = 5;
 const MAX_BACKLOG = 10_000;
+/** A request is shown as running within this time. Those that end sooner cost no second write. */
+const RUNNING_MS = 250;
+/** The most rows that a running proxy sums at a time. Every stream waits for that. */
+const SUMMED_AT_ONCE = 5000;
 
 /** Whether it is the row that SQLite has refused, and not the file that is at fault. */
 function isRefusedRow(error: unknown): boolean {
@@ -22,33 +25,63 @@ function isRefusedRow(error: unknown): boolean {
  * Writes a row for each request. It never throws: rows that cannot be written wait in memory and are tried again
  * five times a second, and `warn` hears once of the trouble and once of its end.
  */
-export class Ledger {
+export class Ledger implements ArrivalListener {
   #file: LedgerFile | undefined;
   #backlog: UsageRecord[] = [];
+  /** Requests in flight that the file does not show yet, by id. */
+  #unshown = new Map<string, Arrival>();
+  #shown = new Set<string>();
+  /** Those that it shows, though the backend has refused them since. */
+  #withdrawn: string[] = [];
+  #presence: Presence;
   #lost = 0;
   #isFailing = false;
   #lookedAt = -Infinity;
   #retry: ReturnType<typeof setTimeout> | undefined;
   #checkpoint: ReturnType<typeof setTimeout> | undefined;
+  #showing: ReturnType<typeof setTimeout> | undefined;
 
   constructor(private path: string, private warn: (message: string) => void) {
+    this.#presence = new Presence(path);
     this.#flush(BUSY_MS);
+  }
+
+  begin(arrival: Arrival): void {
+    this.#unshown.set(arrival.id, arrival);
+    this.#showing ??= this.#later(RUNNING_MS, () => this.#showRunning());
+  }
+
+  withdraw(id: string): void {
+    this.#unshown.delete(id);
+    if (!this.#shown.delete(id)) return;
+    this.#withdrawn.push(id);
+    this.#flush(0);
   }
 
   /** The row is committed when this returns, unless the ledger is failing. */
   add(record: UsageRecord): void {
+    this.#unshown.delete(record.id);
     if (this.#backlog.length < MAX_BACKLOG) this.#backlog.push(record);
-    else this.#lost++;
+    else {
+      this.#lost++;
+      this.withdraw(record.id);
+    }
     this.#flush(this.#isFailing ? 0 : BRIEF_BUSY_MS);
   }
 
   close(): void {
-    if (this.#backlog.length > 0) this.#flush(BUSY_MS);
+    if (this.#hasWaitingRows) this.#flush(BUSY_MS);
     clearTimeout(this.#retry);
     clearTimeout(this.#checkpoint);
+    clearTimeout(this.#showing);
     const lost = this.#lost + this.#backlog.length;
     if (lost > 0) this.warn(`${lost} requests are missing from the ledger ${this.path}.`);
     this.#closeFile();
+    this.#presence.close();
+  }
+
+  get #hasWaitingRows(): boolean {
+    return this.#backlog.length + this.#withdrawn.length > 0;
   }
 
   #flush(busyMs: number): void {
@@ -56,6 +89,8 @@ export class Ledger {
     try {
       const file = this.#openFile(busyMs);
       for (; written < this.#backlog.length; written++) this.#insert(file, this.#backlog[written]);
+      if (this.#withdrawn.length > 0) file.dropRunning(this.#withdrawn);
+      this.#withdrawn.length = 0;
       if (busyMs !== BRIEF_BUSY_MS) file.setBusyMs(BRIEF_BUSY_MS);
       if (written > 0) this.#checkpoint ??= this.#later(CHECKPOINT_MS, () => this.#makeFileWhole());
       if (this.#isFailing) this.warn(`The ledger ${this.path} can be written again.`);
@@ -80,11 +115,26 @@ export class Ledger {
 
   #insert(file: LedgerFile, record: UsageRecord): void {
     try {
-      file.insert(record);
+      file.insert(record, this.#shown.has(record.id));
     } catch (error) {
       if (!isRefusedRow(error)) throw error;
       this.#lost++;
       this.warn(`The ledger has refused the row of ${record.id}: ${(error as Error).message}.`);
+      if (this.#shown.has(record.id)) this.#withdrawn.push(record.id);
+    }
+    this.#shown.delete(record.id);
+  }
+
+  #showRunning(): void {
+    this.#showing = undefined;
+    if (this.#unshown.size === 0 || this.#isFailing) return;
+    try {
+      const file = this.#openFile(BRIEF_BUSY_MS);
+      file.addRunning(this.#presence.claim(), [...this.#unshown.values()]);
+      for (const id of this.#unshown.keys()) this.#shown.add(id);
+      this.#unshown.clear();
+    } catch (error) {
+      this.#fail(error as Error);
     }
   }
 
@@ -99,7 +149,7 @@ export class Ledger {
     this.#isFailing = true;
     this.#retry ??= this.#later(RETRY_MS, () => {
       this.#retry = undefined;
-      if (this.#backlog.length > 0) this.#flush(0);
+      if (this.#hasWaitingRows) this.#flush(0);
     });
   }
 
@@ -107,6 +157,7 @@ export class Ledger {
   #makeFileWhole(): void {
     this.#checkpoint = undefined;
     try {
+      this.#file?.summarize(SUMMED_AT_ONCE);
       this.#file?.checkpoint();
     } catch (error) {
       this.#fail(error as Error);

@@ -1,28 +1,29 @@
 import { rmSync, statSync } from "node:fs";
-import { DatabaseSync, type SQLInputValue, type StatementSync } from "node:sqlite";
-import type { UsageRecord } from "../server/usage_record.ts";
-import { forEachCount } from "../translate/usage.ts";
-import { migrate } from "./schema.ts";
+import { DatabaseSync, type StatementSync } from "node:sqlite";
+import { toPortable } from "../protocol/ids.ts";
+import type { Arrival, UsageRecord } from "../server/usage_record.ts";
+import { diagnose, isCacheable, RECENT_TURNS, type StoredTurn } from "./cache_miss.ts";
+import { INSERT, toValues } from "./columns.ts";
+import { isPresent } from "./presence.ts";
+import { inTransaction, migrate } from "./schema.ts";
+import { summarize } from "./summaries.ts";
 
-const COLUMNS: Record<string, (record: UsageRecord) => SQLInputValue> = {
-  time: (r) => r.time,
-  message_id: (r) => r.id,
-  conversation_id: (r) => r.conversationId,
-  agent_id: (r) => r.agentId,
-  route: (r) => r.route,
-  requested_model: (r) => r.requestedModel,
-  model: (r) => r.model,
-  effort: (r) => r.effort,
-  outcome: (r) => r.outcome,
-  status: (r) => r.status,
-  error: (r) => r.error,
-  first_token_ms: (r) => r.firstTokenMs && Math.round(r.firstTokenMs),
-  duration_ms: (r) => Math.round(r.durationMs),
-  ...forEachCount((field) => (r: UsageRecord) => r.usage[field]),
-  web_searches: (r) => r.webSearches,
-};
-const READERS = Object.values(COLUMNS);
-const INSERT = `INSERT INTO requests (${Object.keys(COLUMNS)}) VALUES (${READERS.map(() => "?")})`;
+/** How long a report, or a proxy that is starting or stopping, waits for another process. */
+export const BUSY_MS = 2000;
+
+/** Nothing is known of the upstream that such a request went to, or of how long it ran. */
+const INSERT_INTERRUPTED = `
+  INSERT INTO requests (time, message_id, conversation_id, agent_id, requested_model, purpose, project, model, route,
+    outcome, status, duration_ms)
+  SELECT time, message_id, conversation_id, agent_id, requested_model, purpose, project, requested_model, 'unknown',
+    'interrupted', 0, 0
+  FROM running WHERE owner = ? ORDER BY time`;
+
+/** The processes that have died and left running requests behind. */
+export function deadOwners(db: DatabaseSync, path: string): string[] {
+  const owners = db.prepare("SELECT DISTINCT owner FROM running").all().map(({ owner }) => String(owner));
+  return owners.filter((owner) => !isPresent(path, owner));
+}
 
 /** What tells one file from another that later has its name. */
 function identityOf(path: string): bigint | undefined {
@@ -32,7 +33,7 @@ function identityOf(path: string): bigint | undefined {
 /** The ledger's database, open for writing. SQLite keeps its latest rows in two more files beside it. */
 export class LedgerFile {
   #db: DatabaseSync;
-  #insert: StatementSync;
+  #statements = new Map<string, StatementSync>();
   #identities: Map<string, bigint | undefined>;
 
   /** `busyMs` is how long a write waits for another process. */
@@ -40,7 +41,7 @@ export class LedgerFile {
     this.#db = new DatabaseSync(path, { timeout: busyMs });
     try {
       migrate(this.#db);
-      this.#insert = this.#db.prepare(INSERT);
+      this.#recordInterrupted();
     } catch (error) {
       this.#db.close();
       throw error;
@@ -57,8 +58,39 @@ export class LedgerFile {
     this.#db.exec(`PRAGMA busy_timeout = ${ms}`);
   }
 
-  insert(record: UsageRecord): void {
-    this.#insert.run(...READERS.map((read) => read(record)));
+  /** `isShown` says that the request has a row as a running one, which this one replaces. */
+  insert(record: UsageRecord, isShown = false): void {
+    if (isShown) {
+      return inTransaction(this.#db, () => {
+        this.insert(record);
+        this.dropRunning([record.id]);
+      });
+    }
+    const miss = isCacheable(record) ? diagnose(record, () => this.#recentTurns(record)) : undefined;
+    this.#noteProject(record.conversationId, record.project);
+    this.#prepare(INSERT).run(...toValues(record, miss));
+  }
+
+  /** Only a backend knows the conversation of a request with no session id, so until it ends, it is one by itself. */
+  addRunning(owner: string, arrivals: Arrival[]): void {
+    inTransaction(this.#db, () => {
+      for (const { id, at, sessionId, requestedModel, traits: { agentId, purpose, project } } of arrivals) {
+        const time = Math.round(Date.now() - (performance.now() - at));
+        const conversationId = sessionId ? toPortable(sessionId) : id;
+        this.#noteProject(conversationId, project);
+        this.#prepare("INSERT INTO running VALUES (?, ?, ?, ?, ?, ?, ?, ?)")
+          .run(id, owner, time, conversationId, agentId, requestedModel, purpose, project);
+      }
+    });
+  }
+
+  dropRunning(ids: string[]): void {
+    for (const id of ids) this.#prepare("DELETE FROM running WHERE message_id = ?").run(id);
+  }
+
+  /** Adds up to `most` of the latest rows to the sums from which reports are made. */
+  summarize(most: number): void {
+    summarize(this.#db, most);
   }
 
   /** Copies the latest rows into the main file, wherever that now is, so that it is whole by itself. */
@@ -74,6 +106,28 @@ export class LedgerFile {
       for (const [path, identity] of this.#identities) if (identityOf(path) === identity) rmSync(path, { force: true });
     } finally {
       this.#db.close();
+    }
+  }
+
+  #prepare(sql: string): StatementSync {
+    if (!this.#statements.has(sql)) this.#statements.set(sql, this.#db.prepare(sql));
+    return this.#statements.get(sql)!;
+  }
+
+  #recentTurns({ conversationId, agentId, purpose }: UsageRecord): StoredTurn[] {
+    return this.#prepare(RECENT_TURNS).all(conversationId, agentId, purpose) as unknown as StoredTurn[];
+  }
+
+  #noteProject(conversationId: string, project: string | null): void {
+    if (project) this.#prepare("INSERT OR IGNORE INTO projects VALUES (?, ?)").run(conversationId, project);
+  }
+
+  #recordInterrupted(): void {
+    for (const owner of deadOwners(this.#db, this.path)) {
+      inTransaction(this.#db, () => {
+        this.#prepare(INSERT_INTERRUPTED).run(owner);
+        this.#prepare("DELETE FROM running WHERE owner = ?").run(owner);
+      });
     }
   }
 }

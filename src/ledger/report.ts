@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { DatabaseSync } from "node:sqlite";
 import { forEachCount } from "../translate/usage.ts";
-import { BUSY_MS } from "./ledger.ts";
+import { BUSY_MS } from "./ledger_file.ts";
 import { readVersion } from "./schema.ts";
 
 /** A request that did not report a count adds nothing to its sum, and one to the last two figures. */

@@ -8,7 +8,7 @@ import { ByteBudget } from "./byte_budget.ts";
 import type { Services } from "./endpoints/endpoint.ts";
 import { createDispatcher } from "./dispatch.ts";
 import { recordTelemetry } from "./telemetry.ts";
-import type { UsageRecord } from "./usage_record.ts";
+import type { ArrivalListener, UsageRecord } from "./usage_record.ts";
 
 /** Options for {@linkcode createHandler}. */
 export interface HandlerOptions extends AccessOptions {
@@ -68,7 +68,7 @@ export function createHandler(options: HandlerOptions): (request: Request) => Pr
 /** As {@linkcode createHandler}, for a backend that the caller has made and also uses. */
 export function handlerFor(
   backend: Backend,
-  options: Omit<HandlerOptions, "upstream" | "model" | "smallModel">,
+  options: Omit<HandlerOptions, "upstream" | "model" | "smallModel"> & { arrivals?: ArrivalListener },
 ): (request: Request) => Promise<Response> {
   const access = new Access(options);
   const services: Services = {
@@ -76,6 +76,7 @@ export function handlerFor(
     budget: new ByteBudget(),
     keepAliveMs: options.keepAliveMs ?? 15_000,
     shutdown: options.signal,
+    arrivals: options.arrivals,
     onUsage(record): void {
       notify("telemetry", recordTelemetry, record);
       notify("onUsage", options.onUsage, record);

@@ -1,14 +1,13 @@
 import type { Outcome, TurnFacts } from "../backends/backend.ts";
 import { CLIENT_LEFT } from "./request_scope.ts";
+import type { RequestTraits } from "./request_traits.ts";
 
 /** What became of one request. It holds no prompt, reply or key, and `null` stands for unknown. */
-export interface UsageRecord extends TurnFacts {
+export interface UsageRecord extends TurnFacts, RequestTraits {
   /** The id of the message that the client got. */
   id: string;
   /** When the request came, in milliseconds since the epoch. */
   time: number;
-  /** The Claude Code subagent that made the request. */
-  agentId: string | null;
   /** The model that the client asked for. */
   requestedModel: string;
   /** How the request ended. `cancelled` means that the client left. */
@@ -23,11 +22,23 @@ export interface UsageRecord extends TurnFacts {
   durationMs: number;
 }
 
-/** What the server knows of a request. `at` is when it came, by `performance.now()`. */
-export type Arrival = Pick<UsageRecord, "id" | "agentId" | "requestedModel"> & { at: number };
+/** What the server knows of a request before a backend has answered it. */
+export interface Arrival extends Pick<UsageRecord, "id" | "requestedModel"> {
+  /** When it came, by `performance.now()`. */
+  at: number;
+  /** Claude Code's session id, if it sent one. */
+  sessionId?: string;
+  traits: RequestTraits;
+}
+
+/** Hears of a request when it is handed to the backend, and again if the backend refuses it, which gives no record. */
+export interface ArrivalListener {
+  begin(arrival: Arrival): void;
+  withdraw(id: string): void;
+}
 
 /** The record of a request that has just ended. */
-export function toUsageRecord({ id, at, agentId, requestedModel }: Arrival, outcome: Outcome): UsageRecord {
+export function toUsageRecord({ id, at, traits, requestedModel }: Arrival, outcome: Outcome): UsageRecord {
   const { error, firstTokenAt } = outcome;
   const durationMs = performance.now() - at;
   const hasFailed = error !== undefined && error.status !== CLIENT_LEFT;
@@ -35,7 +46,10 @@ export function toUsageRecord({ id, at, agentId, requestedModel }: Arrival, outc
     id,
     time: Math.round(Date.now() - durationMs),
     conversationId: outcome.conversationId,
-    agentId,
+    agentId: traits.agentId,
+    purpose: traits.purpose,
+    project: traits.project,
+    fingerprint: traits.fingerprint,
     upstream: outcome.upstream,
     passedOver: outcome.passedOver,
     route: outcome.route,

@@ -26,8 +26,11 @@ describe("the ledger", () => {
     const { id } = await (await proxy.post({ system: "a private prompt" }, { headers })).json();
     await (await proxy.post()).text();
 
-    const [{ time, first_token_ms, duration_ms, ...done }, failed] = sql(sandbox.ledger, "SELECT * FROM requests");
-    assert(Math.abs(time - Date.now()) < 60_000 && first_token_ms <= duration_ms);
+    const [{ time, first_token_ms, duration_ms, bytes_sent, ...done }, failed] = sql(
+      sandbox.ledger,
+      "SELECT * FROM requests",
+    );
+    assert(Math.abs(time - Date.now()) < 60_000 && first_token_ms <= duration_ms && bytes_sent > 100);
     assertEquals(done, {
       message_id: id,
       conversation_id: "session-1",
@@ -45,6 +48,19 @@ describe("the ledger", () => {
       output_tokens: 518,
       thinking_tokens: 163,
       web_searches: 0,
+      id: 1,
+      purpose: "other",
+      upstream: "api",
+      transport: "http",
+      project: null,
+      service_tier: null,
+      quota: null,
+      passed_over: null,
+      withheld: null,
+      dropped_reasoning: null,
+      fingerprint: null,
+      miss_cause: null,
+      missed_tokens: null,
     });
     assertEquals([failed.outcome, failed.error, failed.output_tokens], ["failed", "slow_down", null]);
     assert(!sandbox.read(".thinkthrough/ledger.sqlite-wal").includes("private prompt"));
@@ -127,7 +143,7 @@ describe("the ledger", () => {
     const ledger = new Ledger(sandbox.ledger, (message) => warnings.push(message));
     ledger.add(record(1));
     assertEquals(sql(sandbox.ledger, "SELECT time FROM requests"), [{ time: 0 }]);
-    sql(sandbox.ledger, "PRAGMA user_version = 1");
+    sql(sandbox.ledger, "PRAGMA user_version = 2");
     ledger.add(record(2));
     ledger.close();
     assertMatch(warnings.join("\n"), /^.*later release.*\n.*can be written again\.$/);

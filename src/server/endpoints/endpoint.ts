@@ -1,14 +1,15 @@
 import type { Backend } from "../../backends/backend.ts";
 import type { ProxyError } from "../../protocol/proxy_error.ts";
 import type { ByteBudget } from "../byte_budget.ts";
-import type { UsageRecord } from "../usage_record.ts";
+import type { ArrivalListener, UsageRecord } from "../usage_record.ts";
 
-/** What the endpoints of one handler share. Its two listeners never throw. */
+/** What the endpoints of one handler share. Its listeners never throw. */
 export interface Services {
   backend: Backend;
   budget: ByteBudget;
   keepAliveMs: number;
   shutdown: AbortSignal | undefined;
+  arrivals: ArrivalListener | undefined;
   onUsage(record: UsageRecord): void;
   onRefusal(error: ProxyError): void;
 }

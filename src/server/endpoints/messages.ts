@@ -1,10 +1,11 @@
 import type { Reply, Turn } from "../../backends/backend.ts";
-import { newId, toPortable } from "../../protocol/ids.ts";
+import { newId } from "../../protocol/ids.ts";
 import { badField, toProxyError } from "../../protocol/proxy_error.ts";
 import { messageStart } from "../../translate/response/reply_translator.ts";
 import { Delivery, folded, streamed } from "../delivery.ts";
 import { readMessagesRequest } from "../request_body.ts";
 import { RequestScope } from "../request_scope.ts";
+import { readTraits } from "../request_traits.ts";
 import { type Arrival, toUsageRecord } from "../usage_record.ts";
 import type { Services } from "./endpoint.ts";
 
@@ -24,12 +25,14 @@ async function reported(
   arrival: Arrival,
   services: Services,
 ): Promise<Pick<Reply, "headers" | "events">> {
+  services.arrivals?.begin(arrival);
   try {
     const reply = await replying;
     reply.outcome.then((outcome) => services.onUsage(toUsageRecord(arrival, outcome)));
     return reply;
   } catch (thrown) {
     const error = toProxyError(thrown);
+    services.arrivals?.withdraw(arrival.id);
     services.onRefusal(error);
     return { headers: {}, events: ReadableStream.from([[{ type: "error", error }]]) };
   }
@@ -38,15 +41,14 @@ async function reported(
 /** `POST /v1/messages` */
 export async function createMessage(request: Request, services: Services, requestId: string): Promise<Response> {
   const at = performance.now();
-  const agent = request.headers.get("x-claude-code-agent-id");
   const scope = new RequestScope(request, services);
   const turn = await readTurn(request, scope).catch((error) => {
     scope[Symbol.dispose]();
     throw error;
   });
 
-  const { id, request: { model, stream } } = turn;
-  const arrival = { id, at, agentId: agent ? toPortable(agent) : null, requestedModel: model };
+  const { id, sessionId, request: { model, stream } } = turn;
+  const arrival = { id, at, sessionId, requestedModel: model, traits: readTraits(request.headers, turn.request) };
   const replying = reported(services.backend.reply(turn, scope.signal), arrival, services);
   replying.then(() => scope.releaseBytes());
   const delivery = new Delivery(stream ? streamed(messageStart({ id, model })) : folded(), requestId, scope);
