@@ -3,16 +3,16 @@ import { nextTick } from "node:process";
 import { LIMITS } from "../protocol/limits.ts";
 import type { MessagesEvent } from "../protocol/messages/reply.ts";
 import type { ProxyError } from "../protocol/proxy_error.ts";
-import type { ResponsesEvent } from "../protocol/responses/events.ts";
+import type { ReplyContext } from "../translate/reply_context.ts";
 import type { TranslatedTurn } from "../translate/request/to_responses_request.ts";
 import { countDroppedReasoning } from "../translate/response/dropped_reasoning.ts";
-import { isTurnState, type SignatureNotes } from "../translate/signature_notes.ts";
+import { isTurnState } from "../translate/signature_notes.ts";
 import { ReplyTranslator } from "../translate/response/reply_translator.ts";
 import { toTokenCounts } from "../translate/usage.ts";
 import { explainError, fromNetworkError } from "../transport/errors.ts";
 import { type Quota, quotaOfEvents, quotaOfHeaders, toQuotaHeaders } from "../transport/quota.ts";
 import type { Redact } from "../transport/redact.ts";
-import type { Transport, UpstreamReply } from "../transport/transport.ts";
+import type { EventReader, Transport, UpstreamReply } from "../transport/transport.ts";
 import type { Upstream } from "../transport/upstream.ts";
 import { Watchdog } from "../transport/watchdog.ts";
 import { within } from "../util/abortable.ts";
@@ -27,6 +27,7 @@ export interface AttemptPlan {
   /** Whether the client is streaming. */
   isLive: boolean;
   turnState?: string;
+  client?: string;
   /** How many reasoning items were left out because the upstream could not read them. */
   unreadable: number;
 }
@@ -43,24 +44,26 @@ export class Attempt implements AsyncIterable<MessagesEvent[]> {
   #outcome = Promise.withResolvers<Outcome>();
   #asked: Pick<Outcome, "conversationId" | "model" | "effort"> & Pick<AttemptPlan, "unreadable">;
   #turnState: string | undefined;
-  /** The notes that are to carry the turn state, if no earlier signature does. */
-  #notes: SignatureNotes | undefined;
+  #context: ReplyContext;
+  /** Whether no earlier signature carries the turn state. */
+  #notesTurnState: boolean;
   #translator: ReplyTranslator;
   #watchdog: Watchdog;
-  #reader!: ReadableStreamDefaultReader<ResponsesEvent[]>;
+  #reader!: EventReader;
   /** The first batch, which was needed to tell a reply from a refusal. */
   #waiting: MessagesEvent[] | undefined;
   #hasEnded = false;
   #redact: Redact | undefined;
   #quota: Quota | undefined;
-  #bytesSent = 0;
+  #sent: Pick<Outcome, "transport" | "bytesSent"> = { transport: "http", bytesSent: 0 };
   #firstTokenAt: number | undefined;
 
   private constructor(private upstream: Upstream, plan: AttemptPlan, signal: AbortSignal) {
     const { body, reply, conversationId, effort, userTurn } = plan.translated;
     this.#asked = { conversationId, model: body.model, effort: effort ?? null, unreadable: plan.unreadable };
     this.#turnState = plan.turnState;
-    this.#notes = userTurn?.state === undefined ? reply.notes : undefined;
+    this.#context = reply;
+    this.#notesTurnState = userTurn?.state === undefined;
     this.#translator = new ReplyTranslator(reply, plan.isLive);
     this.#watchdog = new Watchdog(upstream.origin, upstream.idleTimeoutMs, signal);
   }
@@ -68,9 +71,9 @@ export class Attempt implements AsyncIterable<MessagesEvent[]> {
   /** Resolves at the first output or failure, and never rejects. */
   static async start(transport: Transport, plan: AttemptPlan, signal: AbortSignal): Promise<AttemptedReply> {
     const attempt = new Attempt(transport.upstream, plan, signal);
-    const first = await attempt.#open(
-      transport.send({ body: plan.translated.body, turnState: plan.turnState }, attempt.#watchdog.signal),
-    );
+    const { translated: { body, reply }, turnState, client } = plan;
+    const turn = { body, turnState, client, takesNotes: reply.thinking !== "none" };
+    const first = await attempt.#open(transport.send(turn, attempt.#watchdog.signal));
     attempt.#waiting = first;
     return {
       headers: toQuotaHeaders(attempt.#quota),
@@ -94,11 +97,13 @@ export class Attempt implements AsyncIterable<MessagesEvent[]> {
 
   async #open(sending: Promise<UpstreamReply>): Promise<MessagesEvent[]> {
     try {
-      const { headers, turnState, events, redact, bytesSent } = await sending;
-      this.#bytesSent = bytesSent;
+      const { headers, turnState, events, redact, transport, bytesSent, previousEnd } = await sending;
+      this.#sent = { transport, bytesSent };
       if (turnState && isTurnState(turnState)) this.#turnState ??= turnState;
-      if (this.#notes) this.#notes.turnState = this.#turnState;
-      this.#reader = events.getReader();
+      const notes = this.#context.notes!;
+      if (this.#notesTurnState) notes.turnState = this.#turnState;
+      if (previousEnd) [notes.previousEnd, this.#context.needsNotes] = [previousEnd, true];
+      this.#reader = events;
       this.#redact = redact;
       this.#quota = quotaOfHeaders(headers);
     } catch (error) {
@@ -174,8 +179,8 @@ export class Attempt implements AsyncIterable<MessagesEvent[]> {
       upstream: this.upstream.name,
       passedOver: [],
       route: this.upstream.name,
-      transport: "http",
-      bytesSent: this.#bytesSent,
+      transport: this.#sent.transport,
+      bytesSent: this.#sent.bytesSent,
       serviceTier: response?.service_tier ?? null,
       withheld: [],
       error: lastBatch.find((event) => event.type === "error")?.error,

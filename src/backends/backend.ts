@@ -14,6 +14,8 @@ export interface Turn {
   request: MessagesRequest;
   /** Claude Code's session id, if it sent one. */
   sessionId?: string;
+  /** Stands for the key that the client presented. */
+  client?: string;
 }
 
 /** What a backend knows of a turn once it has ended. `null` stands for unknown. */
@@ -28,7 +30,7 @@ export interface TurnFacts {
   route: RouteName;
   /** How the request went to the upstream. */
   transport: "http" | "websocket";
-  /** The size of what was sent for it, after any compression of an HTTP body. */
+  /** The size of what was sent for it, after compression. */
   bytesSent: number;
   /** The tier that served it, such as `default` or `priority`, if the upstream said. */
   serviceTier: string | null;
@@ -80,4 +82,8 @@ export interface Backend {
    */
   reply(turn: Turn, signal: AbortSignal): Promise<Reply>;
   countTokens(request: MessagesRequest, signal: AbortSignal): Promise<number>;
+  /** Connects ahead of the first request of a Claude Code session. It never rejects. */
+  prepare(sessionId: string): Promise<unknown>;
+  /** Closes the connections that it keeps. */
+  close(): void;
 }

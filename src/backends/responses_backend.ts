@@ -1,11 +1,13 @@
 import { Catalogue, type ChosenModels } from "../models/catalogue.ts";
 import type { Model } from "../models/families.ts";
 import type { MessagesRequest } from "../protocol/messages/request.ts";
+import { toCacheKey } from "../translate/request/conversation.ts";
 import { type TranslatedTurn, translateRequest } from "../translate/request/to_responses_request.ts";
 import { HttpTransport } from "../transport/http.ts";
 import { callJson } from "../transport/json_call.ts";
 import type { Transport } from "../transport/transport.ts";
 import { resolveUpstream, type UpstreamOptions } from "../transport/upstream.ts";
+import { WebSocketTransport } from "../transport/websocket/websocket.ts";
 import { abortable } from "../util/abortable.ts";
 import { RecentMap } from "../util/recent_map.ts";
 import { Attempt } from "./attempt.ts";
@@ -41,7 +43,8 @@ export class ResponsesBackend implements Backend {
     const fetchList = (): Promise<unknown> => callJson(upstream, { path: modelsPath, timeoutMs: CATALOGUE_TIMEOUT_MS });
     this.catalogue = new Catalogue({ describesModels: isPlan, isAtOpenAi, fetchList }, chosen);
     this.secrets = upstream.secrets;
-    this.#transport = new HttpTransport(upstream);
+    const http = new HttpTransport(upstream);
+    this.#transport = upstream.transport === "http" ? http : new WebSocketTransport(http);
     this.#counter = new TokenCounter(upstream);
   }
 
@@ -58,7 +61,7 @@ export class ResponsesBackend implements Backend {
 
     for (let attempts = 1;; attempts++) {
       const unreadable = mend.skipsReasoning ? reasoning.count : 0;
-      const plan = { translated, isLive: turn.request.stream === true, turnState, unreadable };
+      const plan = { translated, isLive: turn.request.stream === true, turnState, client: turn.client, unreadable };
       const reply = await Attempt.start(this.#transport, plan, signal);
       if (!reply.refusal) {
         if (userTurn && reply.turnState) this.#turnStates.set(userTurn.key, reply.turnState);
@@ -75,6 +78,14 @@ export class ResponsesBackend implements Backend {
     const model = await abortable(this.catalogue.resolve(request.model), signal);
     const { body } = this.#translate({ id: "", request }, model, this.#mendsByModel.get(model.slug) ?? {});
     return await this.#counter.count(body, signal);
+  }
+
+  async prepare(sessionId: string): Promise<void> {
+    await this.#transport.prepare?.(toCacheKey(sessionId));
+  }
+
+  close(): void {
+    this.#transport.close?.();
   }
 
   #translate(turn: Turn, model: Model, { skipsReasoning, lacks = [], efforts = model.efforts }: Mend): TranslatedTurn {

@@ -9,6 +9,8 @@ export interface Route {
   baseUrl: string;
   /** The optional body fields that the route takes. It rejects the others. */
   takes: { maxOutputTokens: boolean; sampling: boolean; priorityTier: boolean };
+  /** Whether it takes a body in zstd. */
+  takesZstd: boolean;
   /** The namespace in which function tools must stand, if they may not stand alone. */
   toolNamespace?: string;
   /** The features that the route rejects though a model has them, each with the models for which it does. */
@@ -32,6 +34,7 @@ export const ROUTES: Record<RouteName, Route> = {
   chatgpt: {
     baseUrl: "https://api.openai.com/v1",
     takes: { maxOutputTokens: false, sampling: false, priorityTier: false },
+    takesZstd: true,
     toolNamespace: "client",
     rejects: { tool_search: /./, configuration_update: /./ },
     headers: { cacheKey: "session-id" },
@@ -43,6 +46,7 @@ export const ROUTES: Record<RouteName, Route> = {
   codex: {
     baseUrl: "https://chatgpt.com/backend-api/codex",
     takes: { maxOutputTokens: false, sampling: false, priorityTier: true },
+    takesZstd: true,
     rejects: { additional_tools: /^gpt-5\.[45]/ },
     headers: {
       account: "chatgpt-account-id",
@@ -58,6 +62,7 @@ export const ROUTES: Record<RouteName, Route> = {
   api: {
     baseUrl: "https://api.openai.com/v1",
     takes: { maxOutputTokens: true, sampling: true, priorityTier: true },
+    takesZstd: false,
     rejects: {},
     headers: {},
     fixedHeaders: {},

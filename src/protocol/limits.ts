@@ -13,4 +13,11 @@ export const LIMITS = {
   stopSequences: 64,
   stopSequenceLength: 256,
   modelNameLength: 256,
+  sockets: 512,
+  idleSockets: 64,
+  socketIdleMs: 15 * 60_000,
+  /** The upstream ends a socket after an hour, so no reply is begun on one that is older than this. */
+  socketAgeMs: 55 * 60_000,
+  frameBytes: 15 * 2 ** 20,
+  chainsLength: 64 * 2 ** 20,
 } as const;

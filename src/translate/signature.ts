@@ -2,9 +2,9 @@
 // holds notes is `tt2.<notes>.<item id>.<encrypted content>`, where the notes are JSON, in zstd, in base64url.
 // Users keep signatures in their transcripts, so every later release must read both forms.
 
-import process from "node:process";
 import { LIMITS } from "../protocol/limits.ts";
 import { countValues, tryParseJson } from "../util/json.ts";
+import { zlib } from "../util/zlib.ts";
 import { areNotes, type SignatureNotes } from "./signature_notes.ts";
 
 /** What the upstream needs to take up its reasoning again. */
@@ -20,11 +20,6 @@ export interface Signature {
 }
 
 const FORM = /^tt(?:1|2\.([^.]*))\.([^.]*)\./;
-
-/** It takes some 25 ms to load, so start-up does not wait for it. */
-function zlib(): typeof import("node:zlib") {
-  return process.getBuiltinModule("node:zlib");
-}
 
 /** Conversations of one client, such as its subagents, open with the same tools and so with the same large notes. */
 let lastPacked = { json: "", packed: "" };

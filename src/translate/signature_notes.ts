@@ -23,7 +23,8 @@ export interface SettingsChange {
 export type Original =
   | { text: string; phase?: "commentary" | "final_answer"; isHidden?: true }
   | { arguments: string }
-  | { search: SearchCall };
+  | { search: SearchCall }
+  | { isKept: true };
 
 /** The notes of one signature. */
 export interface SignatureNotes {
@@ -37,6 +38,8 @@ export interface SignatureNotes {
   turnState?: string;
   /** The items of this reply between the reasoning before and this one. */
   originals?: Original[];
+  /** The items of the reply before that follow its last reasoning, where this reply was made from those. */
+  previousEnd?: Original[];
 }
 
 const text = v.optional(v.string());
@@ -83,7 +86,13 @@ const original = v.union([
   }),
   v.strictObject({ arguments: v.string() }),
   v.strictObject({ search }),
+  v.strictObject({ isKept: v.literal(true) }),
 ]);
+
+/** A message's phase, if it is one that can be replayed. */
+export function knownPhase(phase: unknown): "commentary" | "final_answer" | undefined {
+  return phase === "commentary" || phase === "final_answer" ? phase : undefined;
+}
 
 /** Whether a text can go into a header as the turn state. */
 export function isTurnState(text: string): boolean {
@@ -96,6 +105,7 @@ const NOTES = v.object({
   skipsEarlierReasoning: v.optional(v.literal(true)),
   turnState: v.optional(v.pipe(v.string(), v.check(isTurnState))),
   originals: v.optional(v.array(original)),
+  previousEnd: v.optional(v.array(original)),
 });
 
 /** Checks notes in place. A parsed copy would have its members in another order, and so be another prefix. */

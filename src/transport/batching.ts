@@ -3,7 +3,6 @@
 
 import { setImmediate } from "node:timers";
 import { checkEventLength } from "../protocol/responses/event_stream.ts";
-import { onAbort } from "../util/abortable.ts";
 
 const BUFFER_BYTES = 16 * 1024;
 /** A burst ends at this length, so that it is all that a slow client makes the proxy hold. */
@@ -20,134 +19,151 @@ const STREAMING = { stream: true };
 
 function ignore(): void {}
 
-/** Reads a body as text, a burst at a time, with every line ended by `\n`. It reads ahead by one burst at most. */
-class BurstReader {
-  /** What ended the body, if it did not end by itself. */
+/** Gathers the pieces of one stream, and hands them over a burst at a time. */
+export class BurstQueue<Piece> {
+  /** What ended the stream, if it did not end by itself. */
   error: unknown;
-  #reader: ReadableStreamBYOBReader | ReadableStreamDefaultReader<Uint8Array>;
-  /** Read into again and again. A default reader would allocate 64 KiB for every chunk, however small. */
-  #buffer: ArrayBuffer | undefined;
-  #decoder = new TextDecoder();
-  #text = "";
-  /** The length of the line that has begun and not ended. */
-  #lineLength = 0;
-  #isAfterCR = false;
-  #isReading = false;
-  #hasEnded = false;
+  hasEnded = false;
+  /** Called when a full queue has been emptied, so that its source can go on. */
+  onRoom: () => void = ignore;
+  #pieces: Piece[] = [];
+  #length = 0;
   /** Set while a burst is waited for. */
-  #deliver: ((text: string) => void) | undefined;
+  #wake: (() => void) | undefined;
   #lastBurstAt = performance.now();
   #gapTimer: ReturnType<typeof setTimeout> | undefined;
 
-  constructor(body: ReadableStream<Uint8Array>, private pace: { readonly gapMs: number }, private onEnd: () => void) {
-    try {
-      this.#reader = body.getReader({ mode: "byob" });
-      this.#buffer = new ArrayBuffer(BUFFER_BYTES);
-    } catch {
-      this.#reader = body.getReader(); // A custom `fetch` can return a stream that is not a byte stream.
-    }
+  constructor(private pace: { readonly gapMs: number }, private onEnd: () => void) {}
+
+  /** The source must then wait for {@linkcode onRoom}. */
+  get isFull(): boolean {
+    return this.#length >= BURST_LENGTH;
   }
 
-  /** Waits for a chunk, and then for those that follow it within the gap. */
-  next(): Promise<string> {
-    return new Promise((resolve) => {
-      this.#deliver = resolve;
-      this.#deliverIfDue();
-      if (!this.#isReading) this.#readOn();
-    });
+  get isDrained(): boolean {
+    return this.hasEnded && this.#pieces.length === 0;
   }
 
-  stop(error: unknown): void {
-    this.#reader.cancel().catch(ignore);
-    this.#end(error);
+  add(piece: Piece, length: number): void {
+    this.#pieces.push(piece);
+    this.#length += length;
+    this.#wakeIfDue();
   }
 
-  #end(error?: unknown): void {
-    if (this.#hasEnded) return;
-    this.#hasEnded = true;
+  end(error?: unknown): void {
+    if (this.hasEnded) return;
+    this.hasEnded = true;
     this.error = error;
-    if (this.#lineLength > 0 && !error) this.#text += "\n";
     this.onEnd();
-    this.#deliverNow();
+    this.#wakeNow();
   }
 
-  async #readOn(): Promise<void> {
-    this.#isReading = true;
-    try {
-      while (!this.#hasEnded && this.#text.length < BURST_LENGTH) {
-        const { done, value } = await this.#reader.read(this.#buffer! && new Uint8Array(this.#buffer));
-        if (done) this.#end();
-        else this.#add(value);
-      }
-    } catch (error) {
-      this.stop(error);
+  /** Waits for a piece, and then for those that follow it within the gap. After the end, there may be none. */
+  async next(): Promise<Piece[]> {
+    await new Promise<void>((resolve) => {
+      this.#wake = resolve;
+      this.#wakeIfDue();
+    });
+    const [pieces, wasFull] = [this.#pieces, this.isFull];
+    this.#pieces = [];
+    this.#length = 0;
+    if (wasFull) {
+      // A source in memory never waits, and would leave no turn for timers and other streams.
+      await new Promise((resolve) => setImmediate(resolve));
+      this.onRoom();
     }
-    this.#isReading = false;
+    return pieces;
   }
 
-  #add(bytes: Uint8Array): void {
-    this.#buffer &&= bytes.buffer as ArrayBuffer;
+  #wakeIfDue(): void {
+    if (this.hasEnded || this.isFull) return this.#wakeNow();
+    if (!this.#wake || this.#pieces.length === 0 || this.#gapTimer !== undefined) return;
+    const now = performance.now();
+    const early = this.#lastBurstAt + this.pace.gapMs - now;
+    if (early > 0) this.#gapTimer = setTimeout(() => this.#wakeNow(), early);
+    else this.#wakeNow(now);
+  }
+
+  #wakeNow(now = performance.now()): void {
+    if (!this.#wake) return;
+    clearTimeout(this.#gapTimer);
+    this.#wake();
+    this.#wake = this.#gapTimer = undefined;
+    this.#lastBurstAt = now;
+  }
+}
+
+/** Turns the chunks of a body into text in which every line ends with `\n`, the last one too. */
+function decodingLines(): (bytes?: Uint8Array) => string {
+  const decoder = new TextDecoder();
+  let [lineLength, isAfterCR] = [0, false];
+  return (bytes) => {
+    if (!bytes) return lineLength > 0 ? "\n" : "";
     // No character is cut in two at a line end, and the decoder is far faster when it need not expect that.
-    let chunk = this.#decoder.decode(bytes, bytes[bytes.length - 1] === LINE_FEED ? undefined : STREAMING);
-    if (chunk && (this.#isAfterCR || chunk.includes("\r"))) {
-      const rest = this.#isAfterCR && chunk.startsWith("\n") ? chunk.slice(1) : chunk;
-      this.#isAfterCR = chunk.endsWith("\r");
+    let chunk = decoder.decode(bytes, bytes[bytes.length - 1] === LINE_FEED ? undefined : STREAMING);
+    if (chunk && (isAfterCR || chunk.includes("\r"))) {
+      const rest = isAfterCR && chunk.startsWith("\n") ? chunk.slice(1) : chunk;
+      isAfterCR = chunk.endsWith("\r");
       chunk = rest.replace(/\r\n?/g, "\n");
     }
     // `TextLineStream` would gather an endless line without bound.
     const lineEnd = chunk.lastIndexOf("\n");
-    this.#lineLength = lineEnd === -1 ? this.#lineLength + chunk.length : chunk.length - lineEnd - 1;
-    checkEventLength(this.#lineLength);
-    this.#text += chunk;
-    this.#deliverIfDue();
-  }
+    lineLength = lineEnd === -1 ? lineLength + chunk.length : chunk.length - lineEnd - 1;
+    checkEventLength(lineLength);
+    return chunk;
+  };
+}
 
-  #deliverIfDue(): void {
-    if (this.#hasEnded || this.#text.length >= BURST_LENGTH) return this.#deliverNow();
-    if (!this.#deliver || !this.#text || this.#gapTimer !== undefined) return;
-    const now = performance.now();
-    const early = this.#lastBurstAt + this.pace.gapMs - now;
-    if (early > 0) this.#gapTimer = setTimeout(() => this.#deliverNow(), early);
-    else this.#deliverNow(now);
+/** A default reader allocates 64 KiB for every chunk, however small. But a custom `fetch` may give no byte stream. */
+function readerOf(
+  body: ReadableStream<Uint8Array>,
+): ReadableStreamBYOBReader | ReadableStreamDefaultReader<Uint8Array> {
+  try {
+    return body.getReader({ mode: "byob" });
+  } catch {
+    return body.getReader();
   }
+}
 
-  #deliverNow(now = performance.now()): void {
-    if (!this.#deliver) return;
-    clearTimeout(this.#gapTimer);
-    this.#deliver(this.#text);
-    this.#deliver = this.#gapTimer = undefined;
-    this.#text = "";
-    this.#lastBurstAt = now;
-  }
-
-  get isDrained(): boolean {
-    return this.#hasEnded && this.#text === "";
+/** Reads a body into a queue, ahead by one burst at most. */
+async function fill<Piece extends { length: number }>(
+  queue: BurstQueue<Piece>,
+  reader: ReturnType<typeof readerOf>,
+  toPiece: (bytes?: Uint8Array) => Piece,
+): Promise<void> {
+  let buffer = reader instanceof ReadableStreamBYOBReader ? new ArrayBuffer(BUFFER_BYTES) : undefined;
+  while (!queue.hasEnded) {
+    const { done, value } = await reader.read(buffer! && new Uint8Array(buffer));
+    if (queue.hasEnded) return;
+    const piece = toPiece(done ? undefined : value);
+    if (piece.length > 0) queue.add(piece, piece.length);
+    if (done) return queue.end();
+    buffer &&= value.buffer as ArrayBuffer;
+    if (queue.isFull) await new Promise<void>((resolve) => queue.onRoom = resolve);
   }
 }
 
 /** A burst's line ends tell how many lines the splitter will give for it, so the batch need not wait to find out. */
 async function pump(
-  bursts: BurstReader,
+  bursts: BurstQueue<string>,
   splitter: TransformStream<string, string>,
   destination: WritableStream<string[]>,
 ): Promise<void> {
   const [textWriter, lineReader] = [splitter.writable.getWriter(), splitter.readable.getReader()];
   const batchWriter = destination.getWriter();
   do {
-    const text = await bursts.next();
+    const text = (await bursts.next()).join("");
     textWriter.write(text);
     const lines: string[] = [];
     for (let at = text.indexOf("\n"); at !== -1; at = text.indexOf("\n", at + 1)) {
       lines.push((await lineReader.read()).value!);
     }
-    // A source in memory never waits, and would leave no turn for timers and other streams.
-    if (text.length >= BURST_LENGTH) await new Promise((resolve) => setImmediate(resolve));
     await batchWriter.write(lines);
   } while (!bursts.isDrained);
   await (bursts.error ? batchWriter.abort(bursts.error) : batchWriter.close());
 }
 
-/** Pipes the bodies of one transport in batches, at a pace that suits how many of them are open. */
+/** Batches the streams of one upstream, at a pace that suits how many of them are open. */
 export class Batcher {
   #streams = 0;
   #latenessMs = 0;
@@ -171,11 +187,35 @@ export class Batcher {
     [splitter, parser]: [TransformStream<string, string>, TransformStream<string[], T>],
     signal: AbortSignal,
   ): ReadableStream<T> {
-    const bursts = new BurstReader(body, this, () => this.#countStream(-1));
-    this.#countStream(1);
-    const listening = onAbort(signal, () => bursts.stop(signal.reason));
-    pump(bursts, splitter, parser.writable).catch((error) => bursts.stop(error)).then(listening[Symbol.dispose]);
+    const bursts = this.read(body, decodingLines(), signal);
+    pump(bursts, splitter, parser.writable).catch((error) => bursts.end(error));
     return parser.readable;
+  }
+
+  /** Reads a body in bursts. `toPiece` must keep none of the bytes that it gets, and gets none at the body's end. */
+  read<Piece extends { length: number }>(
+    body: ReadableStream<Uint8Array>,
+    toPiece: (bytes?: Uint8Array) => Piece,
+    signal: AbortSignal,
+  ): BurstQueue<Piece> {
+    const reader = readerOf(body);
+    const queue = this.queue<Piece>(signal, () => queue.error && reader.cancel().catch(ignore));
+    fill(queue, reader, toPiece).catch((error) => queue.end(error));
+    return queue;
+  }
+
+  /** A queue for one stream. It ends with the signal's reason if that aborts first. */
+  queue<Piece>(signal: AbortSignal, onEnd: () => void): BurstQueue<Piece> {
+    const abort = (): void => queue.end(signal.reason);
+    const queue = new BurstQueue<Piece>(this, () => {
+      signal.removeEventListener("abort", abort);
+      this.#countStream(-1);
+      onEnd();
+    });
+    this.#countStream(1);
+    if (signal.aborted) queueMicrotask(abort);
+    else signal.addEventListener("abort", abort);
+    return queue;
   }
 
   #countStream(change: 1 | -1): void {

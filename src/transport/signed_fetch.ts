@@ -8,19 +8,37 @@ import type { Credentials, Upstream } from "./upstream.ts";
 export interface UpstreamRequest {
   path: string;
   headers: Record<string, string>;
-  body?: string;
+  body?: string | Uint8Array<ArrayBuffer>;
 }
 
-async function fetchWith(
+/** A request's own headers, with the upstream's and the credentials. */
+export function signHeaders(
+  own: Record<string, string>,
+  { route, headers: configured }: Upstream,
   { token, accountId, isFedramp }: Credentials,
-  { route, url, origin, fetch, headers: configured }: Upstream,
-  { path, body, headers: own }: UpstreamRequest,
-  signal: AbortSignal,
-): Promise<Response> {
+): Record<string, string> {
   const headers = Object.assign({}, own, configured);
   if (token) headers.authorization = `Bearer ${token}`;
   if (accountId && route.headers.account) headers[route.headers.account] = accountId;
   if (isFedramp && route.headers.fedramp) headers[route.headers.fedramp] = "true";
+  return headers;
+}
+
+/** Takes the upstream's secrets and these credentials out of a text. */
+export function redactingCredentials(upstream: Upstream, used: Credentials[]): Redact {
+  const secrets = [...upstream.secrets];
+  for (const { token = "", accountId = "" } of used) secrets.push(token, accountId);
+  return redacting(secrets);
+}
+
+async function fetchWith(
+  credentials: Credentials,
+  upstream: Upstream,
+  { path, body, headers: own }: UpstreamRequest,
+  signal: AbortSignal,
+): Promise<Response> {
+  const { url, origin, fetch } = upstream;
+  const headers = signHeaders(own, upstream, credentials);
   const method = body === undefined ? "GET" : "POST";
   try {
     return await fetch(url(path), { method, headers, body, redirect: "manual", signal });
@@ -49,7 +67,5 @@ export async function signedFetch(
       response = await fetchWith(second, upstream, request, signal);
     }
   }
-  const secrets = [...upstream.secrets];
-  for (const { token = "", accountId = "" } of used) secrets.push(token, accountId);
-  return { response, redact: redacting(secrets) };
+  return { response, redact: redactingCredentials(upstream, used) };
 }

@@ -1,5 +1,6 @@
 import type { ResponsesEvent } from "../protocol/responses/events.ts";
 import type { ResponsesRequest } from "../protocol/responses/request.ts";
+import type { Original } from "../translate/signature_notes.ts";
 import type { Redact } from "./redact.ts";
 import type { Upstream } from "./upstream.ts";
 
@@ -8,6 +9,20 @@ export interface UpstreamTurn {
   body: ResponsesRequest;
   /** What the upstream gave earlier in this user turn, by which it finds the server that holds the cache. */
   turnState?: string;
+  /** Stands for the client's key. One client's request never continues another's. */
+  client?: string;
+  /** Whether the client will get a thinking signature, which can carry {@linkcode UpstreamReply.previousEnd}. */
+  takesNotes: boolean;
+}
+
+/** Gives events in batches of those that came together. A refusal or a lost connection is thrown. */
+export interface EventReader {
+  read(): Promise<{ done: boolean; value?: ResponsesEvent[] }>;
+}
+
+/** A reader for a request that was refused. */
+export function failedWith(error: unknown): EventReader {
+  return { read: () => Promise.reject(error) };
 }
 
 /** What the upstream has begun to answer. */
@@ -16,12 +31,14 @@ export interface UpstreamReply {
   headers: Headers;
   /** To be sent back for the rest of this user turn. */
   turnState: string | undefined;
-  /** Its events, in batches of those that came together. A refusal or a lost connection is an error of this stream. */
-  events: ReadableStream<ResponsesEvent[]>;
+  events: EventReader;
   /** Takes the credentials that were sent out of a text from this reply. */
   redact: Redact;
   /** The size of what was sent. */
   bytesSent: number;
+  transport: "http" | "websocket";
+  /** The end of the reply before, if the upstream still held it as the model wrote it, and the client has not. */
+  previousEnd?: Original[];
 }
 
 /** A way to get a request to the upstream and its events back. Framing ends here. */
@@ -29,4 +46,8 @@ export interface Transport {
   readonly upstream: Upstream;
   /** When `signal` aborts, every wait ends and the connection is closed. */
   send(turn: UpstreamTurn, signal: AbortSignal): Promise<UpstreamReply>;
+  /** Gets ready for the first request of a conversation, where that saves time. */
+  prepare?(cacheKey: string): Promise<unknown>;
+  /** Closes the connections that are idle, and the others when they become so. */
+  close?(): void;
 }

@@ -32,6 +32,24 @@ export function isSameJson(a: string, b: string, levels: number): boolean {
   return JSON.stringify(values[0]) === JSON.stringify(values[1]);
 }
 
+/** Whether two JSON values mean the same. A member that is `undefined` counts as absent, and order does not count. */
+export function isSame(a: unknown, b: unknown): boolean {
+  if (a === b) return true;
+  if (Array.isArray(a)) return Array.isArray(b) && a.length === b.length && a.every((each, n) => isSame(each, b[n]));
+  if (!isObject(a) || !isObject(b)) return false;
+  for (const key in a) if (!isSame(a[key], b[key])) return false;
+  for (const key in b) if (b[key] !== undefined && !Object.hasOwn(a, key)) return false;
+  return true;
+}
+
+/** About as many characters as a JSON value takes, at far less cost than writing it out. */
+export function roughLength(value: unknown): number {
+  if (typeof value === "string") return value.length;
+  let length = 0;
+  if (typeof value === "object") { for (const key in value) length += 16 + roughLength(Reflect.get(value!, key)); }
+  return length;
+}
+
 /** Whether arrays and objects nest at most `levels` deep. Looks no deeper than that. */
 export function nestsWithin(value: unknown, levels: number): boolean {
   if (typeof value !== "object" || value === null) return true;

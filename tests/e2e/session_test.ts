@@ -1,6 +1,6 @@
 import { assert, assertEquals, assertMatch, assertStringIncludes } from "@std/assert";
 import { describe, it } from "@std/testing/bdd";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import type { RouteName } from "../../mod.ts";
 import { CLAUDE_FOLDER, headless, QUIET } from "../support/claude_code.ts";
 import { assertFitOpenAiTypes } from "../support/openai_types.ts";
@@ -8,7 +8,7 @@ import { CATALOGUE, prefixModel } from "../support/prefix_model.ts";
 import { createSandbox, isWindows, ROOT } from "../support/sandbox.ts";
 import { call, type Item, type Json, reasoning, text } from "../support/script.ts";
 import { startSignInServer } from "../support/sign_in_server.ts";
-import { startUpstream } from "../support/upstream.ts";
+import { startSocketUpstream } from "../support/socket_upstream.ts";
 
 const TOOLS = "Read,Edit,Bash,ToolSearch,Agent,mcp__notes__lookup";
 const MCP_SERVER = {
@@ -31,7 +31,7 @@ function replies(file_path: string): { main: Item[][]; helper: Item[][] } {
         text("\n\n"),
         call("Edit", edit),
         think(),
-        call("Bash", { description: "Show", command: "head -2 note.txt" }),
+        call("Bash", { description: "Show", command: `cd "${dirname(file_path)}" && head -2 note.txt` }),
       ],
       [think(), call("ToolSearch", { query: "select:mcp__notes__lookup", max_results: 1 })],
       [call("mcp__notes__lookup", { topic: "colour" })],
@@ -51,7 +51,7 @@ function replies(file_path: string): { main: Item[][]; helper: Item[][] } {
  * Three runs of one session, each on a new proxy. The second has the given effort in place of `high`, and the third
  * has neither its MCP server nor its Write tool.
  */
-async function runSession(route: RouteName, model: string, laterEffort: string) {
+async function runSession(route: RouteName, model: string, laterEffort: string, transports = ["http"]) {
   await using sandbox = createSandbox();
   await using auth = startSignInServer();
   const lines = Array.from({ length: 300 }, (_, n) => `line ${n} of a file of some length`);
@@ -60,7 +60,10 @@ async function runSession(route: RouteName, model: string, laterEffort: string) 
     ({ body }) => (isHelper(body) ? script.helper : script.main).shift()!,
     (body) => String(isHelper(body)),
   );
-  await using upstream = startUpstream(upstreamModel.respond, { route, other: () => Response.json(CATALOGUE) });
+  await using upstream = await startSocketUpstream(upstreamModel.respond, {
+    route,
+    other: () => Response.json(CATALOGUE),
+  });
   if (route !== "api") auth.store(sandbox, route);
 
   const env = { ...QUIET, ...auth.env, ENABLE_TOOL_SEARCH: "true", PATH: `${CLAUDE_FOLDER}:/usr/bin:/bin` };
@@ -76,6 +79,7 @@ async function runSession(route: RouteName, model: string, laterEffort: string) 
     const { stdout, stderr } = await sandbox.cli([
       "claude",
       ...proxyFlags,
+      `--transport=${transports.length > 1 ? transports.shift() : transports[0]}`,
       ...headless(`Go on to: ${result}`, TOOLS),
       ...flags,
     ], env);
@@ -90,9 +94,11 @@ async function runSession(route: RouteName, model: string, laterEffort: string) 
   for (const part of ["colour: blue", "The note says blue.", "Helper done."]) assertStringIncludes(last.text, part);
   const ratio = sum("uncached") / sum("least");
   console.log(
-    `${route}, ${model}: ${sum("dropped")} of ${sum("replayed")} dropped, ${ratio.toFixed(3)} times the least`,
+    `${route}, ${model}, ${upstream.frames.length} frames: ${sum("dropped")} of ${sum("replayed")} dropped, ${
+      ratio.toFixed(3)
+    } times the least`,
   );
-  return { ...upstreamModel, ratio, printed };
+  return { ...upstreamModel, ratio, printed, frames: upstream.frames };
 }
 
 describe("a session of the real Claude Code, on a server that enforces the prefix", () => {
@@ -109,6 +115,17 @@ describe("a session of the real Claude Code, on a server that enforces the prefi
       assertEquals([sum("dropped"), bills.at(-1)!.replayed], [0, 9]);
       assert(ratio <= 1.1, `The uncached input is ${ratio} times the least.`);
       await assertFitOpenAiTypes([bills.at(-1)!.body]);
+    });
+  }
+
+  for (const [route, model, laterEffort] of sessions) {
+    it(`sends only what is new over WebSocket on ${route} with ${model}`, { ignore: isWindows }, async () => {
+      // The later runs send everything, on a new socket and by HTTP, and must match what the first socket held.
+      const { sum, ratio, frames } = await runSession(route, model, laterEffort, ["websocket", "websocket", "http"]);
+      const whole = frames.flatMap(({ previous_response_id }, n) => previous_response_id ? [] : n);
+      // Each run and the subagent begin a chain. GPT-5.5 is not given back a call that its own reply reasoned on after.
+      assertEquals([frames.length, whole, sum("dropped")], [11, model === "gpt-5.5" ? [0, 2, 5, 8] : [0, 5, 8], 0]);
+      assert(ratio <= 1.1, `The uncached input is ${ratio} times the least.`);
     });
   }
 

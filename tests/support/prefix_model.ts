@@ -39,7 +39,7 @@ const extend = (prefix: string, piece: unknown) =>
 const nameOf = (tool: Json) => tool.name ?? tool.type;
 
 /** An item as the model reads it, whether it was input or output. */
-function rendered(item: Json): unknown {
+export function rendered(item: Json): unknown {
   if (item.type === "reasoning") return item.encrypted_content;
   if (item.type === "function_call") return [item.call_id, item.namespace, item.name, item.arguments];
   if (item.type === "web_search_call") return [item.id, item.action.query, item.action.sources];

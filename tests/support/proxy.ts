@@ -28,23 +28,28 @@ export function clientOf(url: string, apiKey = CLIENT_KEY) {
   };
 }
 
-/** The handler on a real socket, before a scripted upstream. */
-export function startProxy(respond?: Responder, options: Partial<HandlerOptions> & UpstreamSetup = {}) {
-  const upstream = startUpstream(respond, options);
+/** The handler on a real socket, before the upstream at this address. */
+export function proxyBefore(baseUrl: string, options: Partial<HandlerOptions> & UpstreamSetup = {}) {
   const records: UsageRecord[] = [];
   const credentials = () => ({ token: UPSTREAM_KEY, accountId: "made-up-account" });
   const server = serveLocally(createHandler({
     clientKeys: [CLIENT_KEY],
     onUsage: (record) => records.push(record),
     ...options,
-    upstream: { route: options.route, baseUrl: upstream.url, credentials, ...options.upstream },
+    upstream: { route: options.route, baseUrl, credentials, ...options.upstream },
   }));
+  return { ...server, ...clientOf(server.url), records };
+}
+
+/** The same, before a scripted upstream. */
+export function startProxy(respond?: Responder, options: Partial<HandlerOptions> & UpstreamSetup = {}) {
+  const upstream = startUpstream(respond, options);
+  const proxy = proxyBefore(upstream.url, options);
   return {
-    ...clientOf(server.url),
-    records,
+    ...proxy,
     requests: upstream.requests,
     async [Symbol.asyncDispose]() {
-      await server[Symbol.asyncDispose]();
+      await proxy[Symbol.asyncDispose]();
       await upstream[Symbol.asyncDispose]();
     },
   };

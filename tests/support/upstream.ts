@@ -1,3 +1,4 @@
+import { zstdDecompressSync } from "node:zlib";
 import type { RouteName } from "../../mod.ts";
 import { violation } from "./route_rules.ts";
 import { type Json, type Script, sse, text, upstreamEvents } from "./script.ts";
@@ -44,7 +45,12 @@ export function startUpstream(respond = hello, { route = "api", other }: Upstrea
   const server = serveLocally(async (request) => {
     const { pathname, search } = new URL(request.url);
     const headers = new Headers(request.headers);
-    const received = { path: pathname + search, headers, body: JSON.parse(await request.text() || "{}") };
+    if (headers.has("upgrade")) return new Response(null, { status: 426 });
+    const bytes = await request.bytes();
+    const isCompressed = headers.get("content-encoding") === "zstd";
+    if (isCompressed && route === "api") return Response.json({ detail: "The body is not JSON." }, { status: 400 });
+    const body = JSON.parse(new TextDecoder().decode(isCompressed ? zstdDecompressSync(bytes) : bytes) || "{}");
+    const received = { path: pathname + search, headers, body };
     if (!pathname.endsWith("/responses")) return other?.(received) ?? new Response(null, { status: 404 });
     requests.push(received);
     const broken = violation(route, received);

@@ -16,7 +16,7 @@ function fieldValue(line: string, start: number): string {
 }
 
 /** What cannot be read becomes an error event, so that it keeps its place among the events that could. */
-function unreadable(message: string): ResponsesEvent {
+export function unreadable(message: string): ResponsesEvent {
   return { type: "error", error: { code: BAD_UPSTREAM, message } };
 }
 

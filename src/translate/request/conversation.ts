@@ -17,6 +17,11 @@ function toSample(part: InputPart): string | undefined {
   return (part.type === "input_image" ? part.image_url : part.file_data ?? part.file_url)?.slice(-SAMPLE_LENGTH);
 }
 
+/** The key is also sent as a session id, and those are UUIDs. */
+export function toCacheKey(sessionOrOpening: string): string {
+  return hash("sha256", sessionOrOpening).match(/(.{8})(.{4})(.{4})(.{4})(.{12})/)!.slice(1).join("-");
+}
+
 /**
  * The id of the conversation, and the key under which the upstream caches it. Both come from Claude Code's session
  * id, or else from how the conversation opens, so they are the same after a restart and on every replica.
@@ -28,9 +33,7 @@ export function identify(
   opening: InputPart[] = [],
 ): { conversationId: string; cacheKey: string } {
   const session = sessionId || sessionInMetadata(request);
-  const digest = hash("sha256", session || [systemPrompt, ...opening.map(toSample)].join("\0"));
-  // The key is also sent as a session id, and those are UUIDs.
-  const cacheKey = digest.match(/(.{8})(.{4})(.{4})(.{4})(.{12})/)!.slice(1).join("-");
+  const cacheKey = toCacheKey(session || [systemPrompt, ...opening.map(toSample)].join("\0"));
   return { conversationId: session ? toPortable(session) : cacheKey, cacheKey };
 }
 

@@ -4,6 +4,7 @@ import type { InputBlock, ServerResult, ToolResult, ToolUse } from "../../protoc
 import type { MessageParam, ToolChange } from "../../protocol/messages/request.ts";
 import type { Effort, InputItem, InputPart } from "../../protocol/responses/request.ts";
 import type { Signature } from "../signature.ts";
+import type { Original } from "../signature_notes.ts";
 import { restoreOriginals } from "./originals.ts";
 import { textParts, toInputBlocks, toOutput, toParts } from "./parts.ts";
 import type { Replay } from "./replay.ts";
@@ -40,6 +41,8 @@ export class History {
   /** The outputs of the server's tools in the reply that is being added. */
   #serverOutputs = new Map<string, CallOutput>();
   #statedEffort: Effort | undefined;
+  /** Where the items of the latest reply stand that follow its last reasoning. */
+  #previousEnd = [0, 0];
 
   constructor(messages: MessageParam[], private options: HistoryOptions) {
     const lastUser = messages.findLastIndex(({ role }) => role === "user");
@@ -110,7 +113,9 @@ export class History {
 
   #addAssistant({ content }: Message<"assistant">, index: number): void {
     const { replay } = this.options;
-    this.addCheckpoint(replay.notesOf(index));
+    const notes = replay.notesOf(index);
+    if (notes?.previousEnd) this.#restorePreviousEnd(notes.previousEnd);
+    this.addCheckpoint(notes);
     this.#serverOutputs.clear();
     const callsClient = content.some(({ type }) => type === "tool_use");
     const last = content.findLast(({ type }) => type === "text" || type === "server_tool_use");
@@ -129,6 +134,14 @@ export class History {
         sinceReasoning = this.items.length;
       }
     }
+    this.#previousEnd = [sinceReasoning, this.items.length];
+  }
+
+  /** The next reply continued on a socket, where the upstream still had the model's own words. */
+  #restorePreviousEnd(originals: Original[]): void {
+    const [from, to] = this.#previousEnd;
+    const after = this.items.splice(to);
+    for (const item of restoreOriginals(this.items.splice(from), originals).concat(after)) this.items.push(item);
   }
 
   /** A compaction's summary stands for everything before it. */

@@ -29,7 +29,10 @@ export function restoreOriginals(kept: InputItem[], originals: Original[]): Inpu
   let next = 0;
   for (const original of originals) {
     const item: InputItem | undefined = kept[next];
-    if ("text" in original) {
+    if ("isKept" in original) {
+      if (!item) return kept;
+      restored.push(kept[next++]);
+    } else if ("text" in original) {
       const shown = withoutMarkers(original.text).trim();
       if (item?.type === "message" && item.role === "assistant" && item.content.trim() === shown) next++;
       else if (shown && !original.isHidden) return kept;

@@ -1,14 +1,6 @@
 import type { Effort, JsonFormat, OfferedTool } from "../../protocol/responses/request.ts";
+import { isSame } from "../../util/json.ts";
 import type { SettingsChange } from "../signature_notes.ts";
-
-/** Whether two JSON values mean the same. A member that is `undefined` counts as absent, and order does not count. */
-function isSame(a: unknown, b: unknown): boolean {
-  if (a === b) return true;
-  if (typeof a !== "object" || typeof b !== "object" || !a || !b || Array.isArray(a) !== Array.isArray(b)) return false;
-  for (const key in a) if (!isSame(Reflect.get(a, key), Reflect.get(b, key))) return false;
-  for (const key in b) if (!Object.hasOwn(a, key) && Reflect.get(b, key) !== undefined) return false;
-  return true;
-}
 
 export function isEmpty({ effort, format, tools }: SettingsChange): boolean {
   return effort === undefined && format === undefined && !tools?.length;

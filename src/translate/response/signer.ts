@@ -1,6 +1,6 @@
 import type { ReplyContext } from "../reply_context.ts";
 import { toSignature } from "../signature.ts";
-import type { Original } from "../signature_notes.ts";
+import { knownPhase, type Original } from "../signature_notes.ts";
 import type { Draft } from "./draft.ts";
 import { toSearchCall } from "./web_search.ts";
 
@@ -8,8 +8,7 @@ function toOriginal({ type, text, sent, phase, final }: Draft): Original[] {
   if (type === "function_call") return [{ arguments: text }];
   if (final?.type === "web_search_call") return [{ search: toSearchCall(final) }];
   if (type !== "message") return [];
-  const known = phase === "commentary" || phase === "final_answer" ? phase : undefined;
-  return [{ text, phase: known, isHidden: sent === "" || undefined }];
+  return [{ text, phase: knownPhase(phase), isHidden: sent === "" || undefined }];
 }
 
 /** Makes the thinking signatures of one reply. The first carries the request's notes. */
