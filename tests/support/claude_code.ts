@@ -11,12 +11,14 @@ export function headless(prompt: string, tools = "Read,Edit,Bash"): string[] {
   return ["-p", prompt, "--output-format", "json", "--allowedTools", tools];
 }
 
+export function proxyVariables(url: string): Record<string, string> {
+  return { ANTHROPIC_BASE_URL: url, ANTHROPIC_AUTH_TOKEN: CLIENT_KEY, ANTHROPIC_MODEL: "gpt-5.5" };
+}
+
 /** Runs the real Claude Code against a proxy, and returns its JSON result. */
 export async function runClaudeCode(sandbox: Sandbox, url: string, args: string[], env = {}): Promise<Json> {
   const { stdout, stderr } = await sandbox.spawn([join(CLAUDE_FOLDER, isWindows ? "claude.exe" : "claude"), ...args], {
-    ANTHROPIC_BASE_URL: url,
-    ANTHROPIC_AUTH_TOKEN: CLIENT_KEY,
-    ANTHROPIC_MODEL: "gpt-5.5",
+    ...proxyVariables(url),
     ...QUIET,
     ...env,
   }).done;
