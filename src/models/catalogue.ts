@@ -35,6 +35,8 @@ const NOT_FOR_CHAT = /embed|whisper|tts|dall-e|sora|image|audio|realtime|transcr
 const SMALL = /luna|-mini|-nano/;
 const CLAUDE_FAMILY = /^claude-(\d|opus|sonnet|haiku|fable|mythos)/;
 
+const windowSize = v.fallback(v.optional(v.pipe(v.number(), v.safeInteger(), v.minValue(1))), undefined);
+
 const LIST = v.union([
   v.object({
     models: v.array(v.object({
@@ -42,13 +44,22 @@ const LIST = v.union([
       display_name: v.nullish(v.string()),
       visibility: v.nullish(v.string(), "list"),
       priority: maybeNumber,
-      context_window: maybeNumber,
+      context_window: windowSize,
       supports_reasoning_effort_updates: v.fallback(v.optional(v.boolean()), undefined),
       supports_search_tool: v.fallback(v.optional(v.boolean()), undefined),
       supported_reasoning_levels: v.nullish(v.array(v.union([v.string(), v.object({ effort: v.string() })]))),
     })),
   }),
-  v.object({ data: v.array(v.object({ id: v.string(), created: maybeNumber })) }),
+  v.object({
+    data: v.array(v.object({
+      id: v.string(),
+      created: maybeNumber,
+      // llama.cpp's window as it was started. Its `n_ctx_train` may be many times that.
+      meta: v.fallback(v.optional(v.object({ n_ctx: windowSize })), undefined),
+      // vLLM's name for it.
+      max_model_len: windowSize,
+    })),
+  }),
 ]);
 
 /** What the list says of a feature wins over what the model's name suggests. */
@@ -65,7 +76,11 @@ function readModels(list: unknown, byName: (slug: string) => Model): ListedModel
     const rank = ({ id }: { id: string }): number => BUNDLED.includes(id) ? BUNDLED.indexOf(id) : BUNDLED.length;
     return output.data
       .sort((a, b) => rank(a) - rank(b) || (b.created ?? 0) - (a.created ?? 0))
-      .map(({ id, created }) => ({ ...byName(id), created, hidden: NOT_FOR_CHAT.test(id) }));
+      .map(({ id, created, meta, max_model_len }) => {
+        const guess = byName(id);
+        const contextWindow = meta?.n_ctx ?? max_model_len ?? guess.contextWindow;
+        return { ...guess, created, contextWindow, hidden: NOT_FOR_CHAT.test(id) };
+      });
   }
   return output.models.sort((a, b) => (a.priority ?? 0) - (b.priority ?? 0)).map((entry) => {
     const guess = byName(entry.slug);

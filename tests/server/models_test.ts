@@ -54,6 +54,17 @@ describe("models", () => {
     assertEquals((await proxy.sdk.models.retrieve("org/local")).id, "org/local");
   });
 
+  it("have the window that a server states, and else that of their family", async () => {
+    const data = [
+      { id: "gpt-5.5", meta: null },
+      { id: "vllm", max_model_len: 40_960 },
+      { id: "unloaded", meta: { n_ctx: 0, n_ctx_train: 131_072 }, max_model_len: "many" },
+    ];
+    await using proxy = startProxy(hello, { other: () => Response.json({ data }) });
+    const windows = (await proxy.sdk.models.list({ limit: 3 })).data.map((model) => model.max_input_tokens);
+    assertEquals(windows, [272_000, 40_960, null]);
+  });
+
   it("fall back to the chosen model, and else to the bundled list", async () => {
     await using bare = startProxy();
     assertEquals(await mapped(bare, "claude-sonnet-5", "claude-haiku-4-5"), ["gpt-6.2-sol", "gpt-6-luna"]);
