@@ -4,6 +4,8 @@ import { STATUS_CODE } from "@std/http/status";
 export interface ProxyErrorOptions {
   /** A short name for the cause that is safe to log, such as `context_length_exceeded`. */
   code?: string;
+  /** The `details` of the error in the reply. The SDKs act on its `error_code`. */
+  details?: Record<string, unknown>;
   /** Headers for the reply, such as `retry-after`. */
   headers?: Record<string, string>;
   /** The field of the upstream's request that the upstream found fault with. */
@@ -48,25 +50,29 @@ export class ProxyError extends Error {
   readonly type: string;
   /** A short name for the cause that is safe to log. */
   readonly code: string;
+  /** The `details` of the error in the reply, if it has any. */
+  readonly details: Record<string, unknown> | undefined;
   /** Headers for the reply. */
   readonly headers: Record<string, string>;
   /** The field of the upstream's request that the upstream found fault with, if it said. */
   readonly param: string | undefined;
 
   /** Makes an error whose type follows from its status. */
-  constructor(status: number, message: string, { code, headers = {}, param, cause }: ProxyErrorOptions = {}) {
+  constructor(status: number, message: string, options: ProxyErrorOptions = {}) {
+    const { code, details, headers = {}, param, cause } = options;
     super(message, { cause });
     this.name = "ProxyError";
     this.status = status;
     this.type = ERROR_TYPES[status] ?? (status < 500 ? "invalid_request_error" : "api_error");
     this.code = code ?? this.type;
+    this.details = details;
     this.headers = headers;
     this.param = param;
   }
 
   /** The error as Anthropic's API writes it. */
-  toJSON(): { type: string; message: string } {
-    return { type: this.type, message: this.message };
+  toJSON(): { type: string; message: string; details?: Record<string, unknown> } {
+    return { type: this.type, message: this.message, ...this.details && { details: this.details } };
   }
 
   /** The error as a whole reply. */

@@ -1,6 +1,7 @@
 import { STATUS_CODE } from "@std/http/status";
 import { ProxyError } from "../protocol/proxy_error.ts";
 import type { Access } from "./access.ts";
+import { withCompaction } from "./compaction.ts";
 import { countingTokens } from "./endpoints/count_tokens.ts";
 import type { Endpoint, Services } from "./endpoints/endpoint.ts";
 import { createMessage } from "./endpoints/messages.ts";
@@ -11,17 +12,26 @@ function path(pathname: string): URLPattern {
   return new URLPattern({ pathname: `${pathname}{/}?` });
 }
 
+/** What to say of a path that is not served. The first match counts. */
+const NOT_SERVED: [RegExp, string][] = [
+  [/^\/v1\/messages\/batches(\/|$)/, "Message batches are not served. Send each request to POST /v1/messages."],
+  [/^\/v1\/files(\/|$)/, "Files are not served. Put the file into the message, as base64 or by its URL."],
+  [/^\/v1\/v1\//, "There is no such endpoint. Leave /v1 off the base URL."],
+  [/^\/(messages|models)(\/|$)/, "There is no such endpoint. This client needs /v1 at the end of its base URL."],
+  [/^/, "There is no such endpoint. Messages go to POST /v1/messages."],
+];
+
 function notFound(request: Request): never {
-  const isDoubled = new URL(request.url).pathname.startsWith("/v1/v1/");
-  const hint = isDoubled ? "Leave /v1 off the base URL." : "Messages go to POST /v1/messages.";
-  throw new ProxyError(STATUS_CODE.NotFound, `There is no such endpoint. ${hint}`);
+  const { pathname } = new URL(request.url);
+  throw new ProxyError(STATUS_CODE.NotFound, NOT_SERVED.find(([pattern]) => pattern.test(pathname))![1]);
 }
 
 /** Makes the function that hands each request to its endpoint, once its key has been checked. */
 export function createDispatcher(
   access: Access,
-  services: Services,
+  given: Services,
 ): (request: Request, requestId: string) => Promise<Response> {
+  const services = { ...given, backend: withCompaction(given.backend) };
   const endpoints: { method: string; path: URLPattern; answer: Endpoint; needsNoKey?: true }[] = [
     { method: "POST", path: path("/v1/messages"), answer: createMessage },
     { method: "POST", path: path("/v1/messages/count_tokens"), answer: countingTokens() },

@@ -1,5 +1,5 @@
 import { isObject } from "../util/json.ts";
-import type { ClaudeUsage } from "../protocol/messages/reply.ts";
+import type { ClaudeUsage, ReplyUsage } from "../protocol/messages/reply.ts";
 
 /** Token counts in Anthropic's terms, with `null` for each one that the upstream did not report. */
 export interface TokenCounts {
@@ -92,4 +92,18 @@ export function toClaudeUsage(usage: unknown, searches = 0): ClaudeUsage {
   }
   if (searches > 0) result.server_tool_use = { web_search_requests: searches, web_fetch_requests: 0 };
   return result;
+}
+
+/** As {@linkcode toClaudeUsage}, with the other fields that a reply must have. */
+export function toReplyUsage(usage: unknown, searches = 0): ReplyUsage {
+  const counts = toClaudeUsage(usage, searches);
+  return Object.assign(counts, {
+    cache_creation: counts.cache_creation ?? null,
+    server_tool_use: counts.server_tool_use ?? null,
+    fallback_credit: null,
+    inference_geo: null,
+    iterations: null,
+    service_tier: null,
+    speed: null,
+  });
 }

@@ -3,6 +3,7 @@ import { describe, it } from "@std/testing/bdd";
 import * as fc from "fast-check";
 import { toClaudeUsage } from "../../mod.ts";
 import { MODES, startProxy } from "../support/proxy.ts";
+import { NO_VALUE } from "../support/reply.ts";
 import { text } from "../support/script.ts";
 
 const BASE = { input_tokens: 420, cache_creation_input_tokens: 0, cache_read_input_tokens: 0, output_tokens: 518 };
@@ -23,7 +24,7 @@ describe("the thinking count", () => {
       const usage = { input_tokens: 420, output_tokens: 518, output_tokens_details: { reasoning_tokens } };
       await using proxy = startProxy(() => ({ items: [text("Hi")], usage }));
       const details = expected === undefined ? {} : { output_tokens_details: { thinking_tokens: expected } };
-      for (const stream of MODES) assertEquals((await proxy.ask(stream)).usage, { ...BASE, ...details });
+      for (const stream of MODES) assertEquals((await proxy.ask(stream)).usage, { ...BASE, ...NO_VALUE, ...details });
       assertEquals(proxy.records.map(({ usage }) => usage.thinking_tokens), [expected ?? null, expected ?? null]);
     });
   }

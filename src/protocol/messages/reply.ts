@@ -20,6 +20,12 @@ export interface ClaudeUsage {
   server_tool_use?: { web_search_requests: number; web_fetch_requests: number };
 }
 
+/** The usage in a reply: the counts, and `null` for each other field that Anthropic's types require. */
+export type ReplyUsage =
+  & Omit<ClaudeUsage, "cache_creation" | "server_tool_use">
+  & { [Field in "cache_creation" | "server_tool_use"]: NonNullable<ClaudeUsage[Field]> | null }
+  & Record<"fallback_credit" | "inference_geo" | "iterations" | "service_tier" | "speed", null>;
+
 /** A web page that a text block draws on. */
 export type Citation = {
   type: "web_search_result_location";
@@ -39,18 +45,30 @@ export type ContentBlock =
   | { type: "text"; text: string; citations?: Citation[] }
   | { type: "thinking"; thinking: string; signature: string }
   | { type: "tool_use" | "server_tool_use"; id: string; name: string; input: unknown }
-  | { type: "web_search_tool_result"; tool_use_id: string; content: SearchResults };
+  | { type: "web_search_tool_result"; tool_use_id: string; content: SearchResults }
+  | { type: "compaction"; content: string | null; encrypted_content: null; tool_changes?: unknown[] };
 
 /** An addition to the open block. */
 export type BlockDelta =
   | { type: "text_delta"; text: string }
   | { type: "citations_delta"; citation: Citation }
-  | { type: "thinking_delta"; thinking: string }
+  | { type: "thinking_delta"; thinking: string; estimated_tokens?: null }
   | { type: "signature_delta"; signature: string }
-  | { type: "input_json_delta"; partial_json: string };
+  | { type: "input_json_delta"; partial_json: string }
+  | { type: "compaction_delta"; content: string | null; encrypted_content: null };
 
 /** Why a reply ended. */
-export type StopReason = "end_turn" | "tool_use" | "max_tokens" | "stop_sequence" | "pause_turn" | "refusal";
+export type StopReason =
+  | "end_turn"
+  | "tool_use"
+  | "max_tokens"
+  | "stop_sequence"
+  | "pause_turn"
+  | "refusal"
+  | "compaction";
+
+/** How a reply ended. */
+export type Stop = { stop_reason: StopReason; stop_sequence: string | null; stop_details: null; container: null };
 
 /** A whole reply. */
 export type Message = {
@@ -61,7 +79,11 @@ export type Message = {
   content: ContentBlock[];
   stop_reason: StopReason | null;
   stop_sequence: string | null;
-  usage: ClaudeUsage;
+  stop_details: null;
+  container: null;
+  context_management: null;
+  diagnostics: null;
+  usage: ReplyUsage;
 };
 
 /** An event that opens, extends or closes a block. */
@@ -74,6 +96,6 @@ export type BlockEvent =
 export type MessagesEvent =
   | { type: "message_start"; message: Message }
   | BlockEvent
-  | { type: "message_delta"; delta: { stop_reason: StopReason; stop_sequence: string | null }; usage: ClaudeUsage }
+  | { type: "message_delta"; delta: Stop; usage: ReplyUsage; context_management: null }
   | { type: "message_stop" }
   | { type: "error"; error: ProxyError };

@@ -1,7 +1,8 @@
 // The Messages request. Unknown fields are ignored, because every release of Claude Code adds some.
 
 import * as v from "valibot";
-import { badField } from "../proxy_error.ts";
+import { isObject } from "../../util/json.ts";
+import { badField, ProxyError } from "../proxy_error.ts";
 import { LIMITS } from "../limits.ts";
 import { assistantContent, blocks, inputBlock, jsonObject, nonEmpty, text, toolResult } from "./content.ts";
 import { EFFORTS } from "../responses/request.ts";
@@ -22,15 +23,36 @@ function listOf<T>(entry: v.GenericSchema<unknown, T>, limit: number): v.Generic
   return v.pipe(v.unknown(), v.check(isShortEnough, `is longer than the limit of ${limit}`), v.array(entry));
 }
 
+const clientTool = {
+  name: nonEmpty,
+  input_examples: v.nullish(v.array(jsonObject)),
+  strict: flag,
+  defer_loading: flag,
+};
+
+/** The tools that Anthropic defines and the client runs. A later version may take other arguments, so it is refused. */
+const predefinedType = v.picklist([
+  "bash_20241022",
+  "bash_20250124",
+  "text_editor_20241022",
+  "text_editor_20250124",
+  "text_editor_20250429",
+  "text_editor_20250728",
+  "memory_20250818",
+]);
+
+/** Claude Code leaves its advisor tool out, and goes on, after an error that names it in just these words. */
+function describeTool(issue: v.BaseIssue<unknown>): string {
+  return describe(issue).replace(/^"(advisor_\d+)"/, "Input tag '$1'") +
+    "; of the tools that Anthropic defines, only bash, the text editor, memory, web search and tool search are served";
+}
+
 const tool = v.variant("type", [
   v.object({
     type: v.nullish(v.literal("custom")),
-    name: nonEmpty,
+    ...clientTool,
     description: v.nullish(v.string()),
     input_schema: jsonObject,
-    input_examples: v.nullish(v.array(jsonObject)),
-    strict: flag,
-    defer_loading: flag,
   }),
   v.object({
     type: v.pipe(v.string(), v.regex(/^web_search_\d+$/)),
@@ -42,7 +64,8 @@ const tool = v.variant("type", [
     defer_loading: flag,
   }),
   v.object({ type: v.pipe(v.string(), v.regex(/^tool_search_tool_/)), name: nonEmpty }),
-], (issue) => `${describe(issue)}; of the tools that Anthropic defines, only web search and tool search are served`);
+  v.object({ type: predefinedType, ...clientTool, max_characters: v.nullish(count) }),
+], describeTool);
 
 const namedTool = v.object({ type: v.literal("tool_reference"), name: nonEmpty });
 
@@ -98,15 +121,16 @@ const request = v.object({
   speed: v.nullish(v.picklist(["standard", "fast"])),
   metadata: v.nullish(v.object({ user_id: v.nullish(v.string()) })),
   container: v.nullish(v.never(needsAnthropic)),
-  compaction: v.nullish(v.never(needsAnthropic)),
+  compaction: v.nullish(v.object({ type: v.literal("summarize"), instructions: v.nullish(v.string()) })),
   mcp_servers: v.nullish(v.pipe(v.array(v.unknown()), v.empty(needsAnthropic))),
   inference_geo: v.nullish(v.literal("global", needsAnthropic)),
-  thread: v.nullish(v.object({ type: v.literal("create", needsAnthropic) })),
+  thread: v.nullish(v.object({ type: v.literal("create") })),
 });
 
 export type MessagesRequest = v.InferOutput<typeof request>;
 export type MessageParam = v.InferOutput<typeof message>;
 export type ToolParam = v.InferOutput<typeof tool>;
+export type PredefinedToolType = v.InferOutput<typeof predefinedType>;
 export type ToolChange = v.InferOutput<typeof toolChange>;
 
 /** Says what is wrong with a value. It quotes only what looks like a keyword, so that no prompt gets into an error. */
@@ -118,10 +142,20 @@ function describe({ input, type, expected }: v.BaseIssue<unknown>): string {
   return `"${input}" is not supported` + (type === "variant" ? "" : `; expected ${expected}`);
 }
 
-/** Checks a request body, and throws a 400 that names the first field at fault. */
+/**
+ * The proxy keeps no conversation, so every thread is lost. Told so, all of the SDKs' helpers send the whole history.
+ * Told that threads are not supported, only the tool runners would.
+ */
+function lostThread(): ProxyError {
+  const message = "thread: the proxy keeps no threads. Send the whole conversation, as the SDKs' helpers now will.";
+  return new ProxyError(404, message, { code: "thread_not_found", details: { error_code: "thread_not_found" } });
+}
+
+/** Checks a request body. Throws a 400 that names the first field at fault, or a 404 if it continues a thread. */
 export function parseMessagesRequest(body: unknown): MessagesRequest {
   const result = v.safeParse(request, body, { abortEarly: true, message: describe });
   if (result.success) return result.output;
+  if (isObject(body) && isObject(body.thread) && body.thread.type === "continue") throw lostThread();
   const [issue] = result.issues;
   throw badField(v.getDotPath(issue) ?? "body", issue.message);
 }

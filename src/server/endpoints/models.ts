@@ -20,6 +20,7 @@ function toModelInfo(id: string, { slug, displayName, created = 0, contextWindow
     max_input_tokens: contextWindow ?? null,
     max_tokens: null,
     capabilities: null,
+    allowed_fallback_models: null,
     lifecycle: "active",
     line: null,
     deprecated_at: null,

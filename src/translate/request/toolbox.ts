@@ -1,18 +1,28 @@
 import { badField } from "../../protocol/proxy_error.ts";
 import { toPortable } from "../../protocol/ids.ts";
-import type { ToolChange, ToolParam } from "../../protocol/messages/request.ts";
+import type { PredefinedToolType, ToolChange, ToolParam } from "../../protocol/messages/request.ts";
 import type { FunctionTool, OfferedTool, WebSearchTool } from "../../protocol/responses/request.ts";
 import type { SettingsChange } from "../signature_notes.ts";
+import { PREDEFINED_TOOLS } from "./predefined_tools.ts";
 import { qualifiesAsStrict, repairSchema } from "./schema.ts";
 
-type ClientTool = Extract<ToolParam, { input_schema: unknown }>;
+type CustomTool = Extract<ToolParam, { input_schema: unknown }>;
+type PredefinedTool = Extract<ToolParam, { type: PredefinedToolType }>;
+type ClientTool = CustomTool | PredefinedTool;
 type SearchTool = Extract<ToolParam, { allowed_domains: unknown }>;
 
-const isClientTool = (tool: ToolParam): tool is ClientTool => "input_schema" in tool;
+const isClientTool = (tool: ToolParam): tool is ClientTool => "input_schema" in tool || tool.type in PREDEFINED_TOOLS;
 const isSearchTool = (tool: ToolParam): tool is SearchTool => "allowed_domains" in tool;
 const isRunnable = (tool: ToolParam): tool is ClientTool | SearchTool => isClientTool(tool) || isSearchTool(tool);
 
-function toFunctionTool({ name, description, input_schema, input_examples, strict }: ClientTool): FunctionTool {
+function spellOut({ type, max_characters, ...tool }: PredefinedTool): CustomTool {
+  const { description, input_schema } = PREDEFINED_TOOLS[type];
+  const limit = max_characters ? `\nA view is cut off after ${max_characters} characters.` : "";
+  return { ...tool, description: description + limit, input_schema };
+}
+
+function toFunctionTool(tool: ClientTool): FunctionTool {
+  const { name, description, input_schema, input_examples, strict } = "input_schema" in tool ? tool : spellOut(tool);
   const parameters = repairSchema({ type: "object", ...input_schema });
   const examples = input_examples?.map((example) => `Example input: ${JSON.stringify(example)}`) ?? [];
   return {

@@ -113,7 +113,7 @@ export class BlockWriter {
     if (this.context.thinking === "none") return "next";
     if (!this.#isBlockOpen) this.#openBlock({ type: "thinking", thinking: "", signature: "" });
     const thinking = this.context.thinking === "text" && takeUnsent(draft);
-    if (thinking) this.#addDelta({ type: "thinking_delta", thinking });
+    if (thinking) this.#addDelta({ type: "thinking_delta", thinking, estimated_tokens: null });
     if (!hasEnded) return "wait";
     this.#addDelta({ type: "signature_delta", signature: this.#signer.sign(draft) });
     return "next";

@@ -62,7 +62,7 @@ export class MessageFold {
     } else if (block.type === "thinking") {
       if (delta.type === "thinking_delta") block.thinking += delta.thinking;
       if (delta.type === "signature_delta") block.signature = delta.signature;
-    }
+    } else if (block.type === "compaction" && delta.type === "compaction_delta") block.content = delta.content;
   }
 }
 

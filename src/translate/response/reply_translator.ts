@@ -1,5 +1,5 @@
 import { LIMITS } from "../../protocol/limits.ts";
-import type { MessagesEvent } from "../../protocol/messages/reply.ts";
+import type { Message, MessagesEvent } from "../../protocol/messages/reply.ts";
 import { badUpstream, ProxyError } from "../../protocol/proxy_error.ts";
 import { fromUpstreamError } from "../../protocol/responses/upstream_error.ts";
 import {
@@ -14,7 +14,7 @@ import {
   type ResponsesEvent,
 } from "../../protocol/responses/events.ts";
 import type { ReplyContext } from "../reply_context.ts";
-import { toClaudeUsage } from "../usage.ts";
+import { toReplyUsage } from "../usage.ts";
 import { BlockWriter } from "./block_writer.ts";
 import type { Draft, PartKey } from "./draft.ts";
 import { DraftIndex } from "./draft_index.ts";
@@ -51,8 +51,21 @@ function partKeyOf(event: ResponsesEvent, { isSummary }: TextKind): PartKey {
 
 /** The first event of a reply. Its usage is all zeros, because Claude Code can keep an estimate as fact. */
 export function messageStart({ id, model }: Pick<ReplyContext, "id" | "model">): MessagesEvent {
-  const empty = { content: [], stop_reason: null, stop_sequence: null, usage: toClaudeUsage(undefined) };
-  return { type: "message_start", message: { id, type: "message", role: "assistant", model, ...empty } };
+  const message: Message = {
+    id,
+    type: "message",
+    role: "assistant",
+    model,
+    content: [],
+    stop_reason: null,
+    stop_sequence: null,
+    stop_details: null,
+    container: null,
+    context_management: null,
+    diagnostics: null,
+    usage: toReplyUsage(undefined),
+  };
+  return { type: "message_start", message };
 }
 
 /**
@@ -202,10 +215,9 @@ export class ReplyTranslator {
       : cut ?? reasonForEnd(response, callIds.size > 0, this.#hasRefused);
     const searches = response.tool_usage?.web_search.num_requests ||
       this.#drafts.all.filter(({ final }) => isBilledSearch(final)).length;
-    const usage = toClaudeUsage(response.usage, searches);
-    this.#written.push({ type: "message_delta", delta: { stop_reason, stop_sequence }, usage }, {
-      type: "message_stop",
-    });
+    const usage = toReplyUsage(response.usage, searches);
+    const delta = { stop_reason, stop_sequence, stop_details: null, container: null };
+    this.#written.push({ type: "message_delta", delta, usage, context_management: null }, { type: "message_stop" });
     this.isComplete = true;
   }
 

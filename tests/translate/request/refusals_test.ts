@@ -35,7 +35,10 @@ const CASES: [Json, string][] = [
   [{ tools: [{ name: "a", input_schema: nested(129) }] }, "tools.0.input_schema: nests deeper than the limit of 128"],
   [{ tools: [{ name: "a" }] }, "tools.0.input_schema: is required"],
   [{ tools: [tool("a"), tool("a")] }, "tools.1.name: is the name of an earlier tool"],
-  [{ tools: [{ type: "bash_20250124", name: "bash" }] }, 'tools.0.type: "bash_20250124" is not supported'],
+  [{ tools: [{ type: "computer_20251124", name: "computer" }] }, 'tools.0.type: "computer_20251124" is not supported'],
+  [{ tools: [{ type: "computer_toolset_20260801" }] }, 'tools.0.type: "computer_toolset_20260801" is not supported'],
+  [{ tools: [{ type: "bash_20990101", name: "bash" }] }, 'tools.0.type: "bash_20990101" is not supported'],
+  [{ tools: [{ type: "advisor_20260301", name: "advisor" }] }, "tools.0.type: Input tag 'advisor_20260301' is not"],
   [{ tool_choice: { type: "tool", name: "a" } }, "tool_choice.name: names no tool"],
   [{ output_config: { effort: "most" } }, 'output_config.effort: "most" is not supported; expected ("low" |'],
   [{ messages: Array(100_001).fill(null) }, "messages: is longer than the limit of 100000"],
@@ -44,9 +47,9 @@ const CASES: [Json, string][] = [
   [{ stop_sequences: ["a".repeat(257)] }, "stop_sequences.0: is longer than the limit of 256"],
   [{ mcp_servers: [{}] }, "mcp_servers: is not supported"],
   [{ container: "c" }, "container: is not supported"],
-  [{ compaction: { type: "summarize" } }, "compaction: is not supported"],
+  [{ compaction: { type: "shred" } }, 'compaction.type: "shred" is not supported'],
   [{ inference_geo: "us" }, "inference_geo: is not supported"],
-  [{ thread: { type: "continue" } }, "thread.type: is not supported"],
+  [{ thread: { type: "fork" } }, 'thread.type: "fork" is not supported'],
 ];
 
 describe("a bad request", () => {

@@ -1,3 +1,4 @@
+import type { BetaToolUnion } from "@anthropic-ai/sdk/resources/beta/messages/messages";
 import { assertEquals, assertStringIncludes } from "@std/assert";
 import { describe, it } from "@std/testing/bdd";
 import { toResponsesRequest } from "../../../mod.ts";
@@ -26,6 +27,34 @@ describe("tools", () => {
   it("carry their examples in the description", () => {
     const [sent] = translated({ tools: [tool("a", { description: "Adds.", input_examples: [{ x: 1 }] })] }).tools;
     assertEquals(sent.description, 'Adds.\n\nExample input: {"x":1}');
+  });
+
+  it("that Anthropic defines and the client runs become functions, in every version that the SDK has", () => {
+    type Version = Extract<BetaToolUnion["type"], `${"bash" | "text_editor" | "memory"}_${number}`>;
+    const edits = ["view", "create", "str_replace", "insert"];
+    const versions: Record<Version, [name: string, commands?: string[]]> = {
+      bash_20241022: ["bash"],
+      bash_20250124: ["bash"],
+      text_editor_20241022: ["str_replace_editor", [...edits, "undo_edit"]],
+      text_editor_20250124: ["str_replace_editor", [...edits, "undo_edit"]],
+      text_editor_20250429: ["str_replace_based_edit_tool", edits],
+      text_editor_20250728: ["str_replace_based_edit_tool", edits],
+      memory_20250818: ["memory", [...edits, "delete", "rename"]],
+    };
+    for (const [type, [name, commands]] of Object.entries(versions)) {
+      const [sent] = translated({ tools: [{ type, name, strict: true }] }).tools;
+      assertEquals([sent.type, sent.name, sent.strict], ["function", name, false]);
+      assertEquals(sent.parameters.properties.command.enum, commands);
+    }
+  });
+
+  it("that Anthropic defines keep their limit and examples, and can be deferred and forced", () => {
+    const editor = { type: "text_editor_20250728", name: "str_replace_based_edit_tool", max_characters: 9000 };
+    const bash = { type: "bash_20250124", name: "bash", defer_loading: true };
+    const tools = [{ ...editor, input_examples: [{ command: "view", path: "a" }] }, bash];
+    assertEquals(names(translated({ tools })), [editor.name]);
+    assertStringIncludes(translated({ tools }).tools[0].description, 'after 9000 characters.\n\nExample input: {"com');
+    assertEquals(translated({ tools, tool_choice: { type: "tool", name: "bash" } }).tool_choice.name, "bash");
   });
 
   it("have schemas mended at schema positions, and nowhere else", () => {

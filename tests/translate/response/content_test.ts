@@ -17,7 +17,12 @@ describe("a reply", () => {
     await using proxy = startProxy();
     const start = async () => parseEvents(await (await proxy.post({ stream: true })).text())[0].message;
     const [first, second] = [await start(), await start()];
-    assertEquals([first.model, Object.values(first.usage)], ["gpt-5.5", [0, 0, 0, 0]]);
+    assertEquals([first.model, Object.values(first.usage).filter((count) => count !== null)], ["gpt-5.5", [
+      0,
+      0,
+      0,
+      0,
+    ]]);
     assertNotEquals(first.id, second.id);
     assertEquals([proxy.records[0].id, proxy.records[0].model], [first.id, "gpt-5.5-2026-04-23"]);
   });

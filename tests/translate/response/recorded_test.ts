@@ -3,6 +3,7 @@ import { assert, assertEquals, assertRejects } from "@std/assert";
 import { describe, it } from "@std/testing/bdd";
 import { join } from "node:path";
 import { assertGrammar, MODES, parseEvents, startProxy, THINK, withoutNotes } from "../../support/proxy.ts";
+import { NO_VALUE } from "../../support/reply.ts";
 import { exists, ROOT } from "../../support/sandbox.ts";
 import { type Json, sse } from "../../support/script.ts";
 
@@ -72,6 +73,7 @@ describe("through the official SDK, in both modes, the recording", () => {
           assertEquals(message.content.map(gist), items.flatMap(blocksFor));
           assertEquals(message.stop_reason, stop);
           assertEquals(message.usage, {
+            ...NO_VALUE,
             input_tokens: usage.input_tokens - usage.input_tokens_details.cached_tokens,
             cache_creation_input_tokens: 0,
             cache_read_input_tokens: usage.input_tokens_details.cached_tokens,

@@ -1,0 +1,10 @@
+/** The fields of a reply's usage that are there only because the SDK's types require them. */
+export const NO_VALUE = {
+  cache_creation: null,
+  server_tool_use: null,
+  fallback_credit: null,
+  inference_geo: null,
+  iterations: null,
+  service_tier: null,
+  speed: null,
+};
