@@ -65,6 +65,8 @@ export function withCompaction(backend: Backend): Backend {
   return {
     catalogue: backend.catalogue,
     countTokens: (request, signal) => backend.countTokens(request, signal),
+    prepare: (sessionId) => backend.prepare(sessionId),
+    close: () => backend.close(),
     reply(turn, signal) {
       if (!turn.request.compaction) return backend.reply(turn, signal);
       const changes = toolChangesIn(turn.request);
