@@ -5,12 +5,14 @@ import { join, resolve } from "node:path";
 import { headless, runClaudeCode } from "../support/claude_code.ts";
 import { CLI, createSandbox, ROOT, STD_FLAGS } from "../support/sandbox.ts";
 import type { Json } from "../support/script.ts";
+import { startSignInServer } from "../support/sign_in_server.ts";
 import { serveLocally } from "../support/upstream.ts";
 import { compare, HEADING } from "./compare.ts";
 import { benchGrowth, benchStart } from "./footprint.ts";
 import { benchLedger } from "./ledger.ts";
 import { benchLibrary } from "./library.ts";
 import { KEY, type Target } from "./measure.ts";
+import { benchSession } from "./session.ts";
 import { startUpstream } from "./upstream.ts";
 import { workloads } from "./workloads.ts";
 
@@ -20,7 +22,7 @@ const flags = new Command("deno task bench")
   .option("--port <number>", "the upstream's port on 127.0.0.1", Number, 8164)
   .option(
     "--only <pattern>",
-    "the workloads to run; also library, footprint and ledger",
+    "the workloads to run; also session, library, footprint and ledger",
     (text) => new RegExp(text),
     /./,
   )
@@ -43,12 +45,19 @@ async function captureRequest(): Promise<Json> {
 }
 
 /** As users run it: with the key check, the log and the ledger, and with a lock file as `deno install` makes one. */
-async function startOurs(lock = "--lock=deno.lock", checkout?: string): Promise<Required<Target>> {
-  const command = [...CLI.toSpliced(2, 0, lock), "serve"]
-    .map((word) => checkout ? word.replace(ROOT, join(resolve(checkout), "/")) : word);
-  const { url, child } = await sandbox.serve(["--upstream", upstreamUrl], { THINKTHROUGH_API_KEY: KEY }, command);
-  return { name: checkout ? "checkout" : "thinkthrough", url, pid: child.pid };
+async function startOurs(
+  { name = "thinkthrough", lock = "--lock=deno.lock", checkout = ROOT, args = ["--upstream", upstreamUrl], env = {} } =
+    {},
+): Promise<Required<Target>> {
+  const command = [...CLI.toSpliced(2, 0, lock), "serve"].map((word) =>
+    word.replace(ROOT, join(resolve(checkout), "/"))
+  );
+  const { url, child } = await sandbox.serve(args, { THINKTHROUGH_API_KEY: KEY, ...env }, command);
+  return { name, url, pid: child.pid };
 }
+
+const onSocket = (name: string, path: string) =>
+  startOurs({ name, args: ["--upstream", upstreamUrl + path, "--transport", "websocket"] });
 
 async function startBaseline(): Promise<Target> {
   const script = join(ROOT, "tests/bench/baseline.ts");
@@ -63,13 +72,22 @@ const peers = (flags.peer ?? []).map((peer: string): Target => {
   return { name, url, pid: Number(pid) };
 });
 
-const all = workloads(await captureRequest());
-let current = all[0];
-startUpstream(flags.port, () => current);
+const captured = await captureRequest();
 if (STD_FLAGS.length > 0) console.log("These figures are for the offline stand-ins, not the real @std packages.\n");
 
+if (flags.only.test("session")) {
+  await using auth = startSignInServer();
+  auth.store(sandbox, "codex");
+  const onPlan = () => startOurs({ args: ["--route", "codex", "--upstream", upstreamUrl], env: auth.env });
+  await benchSession(onPlan, peers, { captured, port: flags.port, rounds: flags.rounds });
+}
+
+const all = workloads(captured);
+let current = all[0];
+startUpstream(flags.port, () => current);
+
 if (flags.only.test("footprint")) {
-  await benchStart("Without a lock file", () => startOurs("--no-lock"));
+  await benchStart("Without a lock file", () => startOurs({ lock: "--no-lock" }));
   await benchGrowth(await benchStart("With a lock file", startOurs), current.body);
 }
 if (flags.only.test("ledger")) await benchLedger();
@@ -82,8 +100,11 @@ if (flags.only.test("library")) {
 console.log(`\n${HEADING}`);
 for (current of all.filter(({ name }) => flags.only.test(name))) {
   // Ours and the baseline start afresh, so that their peak memory is this workload's.
-  const own = [await startOurs(), await startBaseline()];
-  if (flags.checkout) own.push(await startOurs("--lock=checkout.lock", flags.checkout));
+  const own = [await startOurs(), await onSocket("WebSocket", ""), await onSocket("WebSocket, deflated", "/deflate")];
+  own.push(await startBaseline() as Required<Target>);
+  if (flags.checkout) {
+    own.push(await startOurs({ name: "checkout", lock: "--lock=checkout.lock", checkout: flags.checkout }));
+  }
   console.log(await compare([{ name: "direct", url: upstreamUrl }, ...own, ...peers], current, flags.rounds, flags.ms));
   for (const { pid } of own) Deno.kill(pid!, "SIGKILL");
 }

@@ -32,7 +32,7 @@ export function quantile(values: number[], q: number): number {
 }
 
 /** User and system time of all of a process's threads, in ms. Linux counts it in ticks of 10 ms. */
-function cpuTime(pid: number): number {
+export function cpuTime(pid: number): number {
   const fields = Deno.readTextFileSync(`/proc/${pid}/stat`).split(") ")[1].split(" ");
   return (Number(fields[11]) + Number(fields[12])) * 10;
 }
@@ -44,9 +44,9 @@ export function memory(pid: number, field: "VmHWM" | "VmRSS"): number {
 const agent = new Agent({ keepAlive: true, maxFreeSockets: 1024 });
 
 /** Uses `node:http`, which takes less time for each chunk than `fetch`. */
-export function post(url: string, body: Uint8Array | string): Promise<Exchange> {
+export function post(url: string, body: Uint8Array | string, more = {}): Promise<Exchange> {
   const exchange: Exchange = { start: performance.now(), chunks: [] };
-  const headers = { "content-type": "application/json", "x-api-key": KEY };
+  const headers = { "content-type": "application/json", "x-api-key": KEY, ...more };
   return new Promise((resolve, reject) => {
     request(url, { method: "POST", headers, agent, timeout: 30_000 }, (response) => {
       if (response.statusCode !== 200) reject(new Error(`${url} answered ${response.statusCode}`));
