@@ -38,7 +38,7 @@ async function readText(request: Request, scope: RequestScope): Promise<string> 
 /** Reads and checks a request's body. Throws a 413 if it is too large, a 529 if there is no room for it now, and a 400 that names any other fault. */
 export async function readMessagesRequest(request: Request, scope: RequestScope): Promise<MessagesRequest> {
   const text = await abortable(readText(request, scope), scope.signal);
-  const values = text.length > LIMITS.jsonValues ? countValues(text, LIMITS.jsonValues) : 0;
+  const values = countValues(text, LIMITS.jsonValues);
   if (values > LIMITS.jsonValues) {
     throw badField("body", "holds or nests more JSON values than the limit of 500,000");
   }

@@ -4,6 +4,7 @@
 
 import { LIMITS } from "../protocol/limits.ts";
 import { countValues, tryParseJson } from "../util/json.ts";
+import { RecentMap } from "../util/recent_map.ts";
 import { zlib } from "../util/zlib.ts";
 import { areNotes, type SignatureNotes } from "./signature_notes.ts";
 
@@ -23,6 +24,11 @@ const FORM = /^tt(?:1|2\.([^.]*))\.([^.]*)\./;
 
 /** Conversations of one client, such as its subagents, open with the same tools and so with the same large notes. */
 let lastPacked = { json: "", packed: "" };
+
+/** Every request of a conversation brings all its notes again. They are found by their end, and then compared. */
+const unpacked = new RecentMap<{ packed: string; notes: SignatureNotes; length: number }>(4 * 2 ** 20);
+const KEY_LENGTH = 512;
+const ENTRY_LENGTH = 256;
 
 function pack(json: string): string {
   if (json !== lastPacked.json) lastPacked = { json, packed: zlib().zstdCompressSync(json).toString("base64url") };
@@ -56,6 +62,12 @@ export class SignatureReader {
   }
 
   #unpack(packed: string): SignatureNotes {
+    const key = packed.slice(-KEY_LENGTH);
+    const known = unpacked.get(key);
+    if (known?.packed === packed && known.length <= this.#allowance) {
+      this.#allowance -= known.length;
+      return known.notes;
+    }
     let bytes: Uint8Array;
     try {
       const compressed = Uint8Array.fromBase64(packed, { alphabet: "base64url" });
@@ -66,8 +78,12 @@ export class SignatureReader {
     }
     this.#allowance -= bytes.length;
     const json = new TextDecoder().decode(bytes);
-    const isTooDense = json.length > LIMITS.jsonValues && countValues(json, LIMITS.jsonValues) > LIMITS.jsonValues;
-    const notes = isTooDense ? undefined : tryParseJson(json);
-    return areNotes(notes) ? notes : {};
+    const isTooDense = countValues(json, LIMITS.jsonValues) > LIMITS.jsonValues;
+    const parsed = isTooDense ? undefined : tryParseJson(json);
+    const notes = areNotes(parsed) ? parsed : {};
+    // A copy, because a slice would keep its whole signature in memory.
+    const entry = { packed: structuredClone(packed), notes, length: bytes.length };
+    unpacked.set(entry.packed.slice(-KEY_LENGTH), entry, packed.length + bytes.length + ENTRY_LENGTH);
+    return notes;
   }
 }

@@ -1,3 +1,4 @@
+import { Buffer } from "node:buffer";
 import { promisify } from "node:util";
 import { zlib } from "../util/zlib.ts";
 import type { UpstreamRequest } from "./signed_fetch.ts";
@@ -7,6 +8,18 @@ import type { Upstream } from "./upstream.ts";
 const LEAST_LENGTH = 4096;
 /** How a server answers a body that it cannot read. */
 const UNREADABLE = [400, 415, 422, 500];
+
+/** At 20 Mbit/s, a higher level takes longer than the bytes that it saves. Other streams go on between its chunks. */
+function compress(text: string): Promise<Uint8Array<ArrayBuffer>> {
+  const { zstdCompress, constants } = zlib();
+  const bytes = Buffer.from(text);
+  const options = {
+    params: { [constants.ZSTD_c_compressionLevel]: 6 },
+    pledgedSrcSize: bytes.length,
+    chunkSize: 2 ** 18,
+  };
+  return promisify(zstdCompress)(bytes, options) as Promise<Uint8Array<ArrayBuffer>>;
+}
 
 /** Sends bodies in zstd on the routes that take it. A gateway in a route's place may not, and then gets them plain. */
 export class BodyCompressor {
@@ -27,7 +40,7 @@ export class BodyCompressor {
     request: UpstreamRequest & { body: string },
     post: (request: UpstreamRequest) => Promise<Sent>,
   ): Promise<Sent> {
-    const body = await promisify(zlib().zstdCompress)(request.body) as Uint8Array<ArrayBuffer>;
+    const body = await compress(request.body);
     const first = await post({ ...request, headers: { ...request.headers, "content-encoding": "zstd" }, body });
     if (first.response.ok) this.#takesZstd = true;
     if (this.#takesZstd === true || !UNREADABLE.includes(first.response.status)) return first;
