@@ -1,8 +1,8 @@
 import { tidy } from "../config/environment.ts";
 
-/** Variables that would send Claude Code elsewhere, or send another service's key here. */
+/** Variables that would send Claude Code elsewhere or to another model, or send another service's key here. */
 const OTHER_PROVIDERS = new RegExp(
-  "^(ANTHROPIC_(API_KEY|UNIX_SOCKET|SMALL_FAST_MODEL)|" +
+  "^(ANTHROPIC_(API_KEY|UNIX_SOCKET|MODEL|SMALL_FAST_MODEL)|" +
     "CLAUDE_CODE_(OAUTH_TOKEN|USE_(BEDROCK|VERTEX|FOUNDRY|MANTLE|ANTHROPIC_\\w+|GATEWAY\\w*)))$",
 );
 

@@ -4,7 +4,7 @@ import { dirname } from "node:path";
 import { CLAUDE_FOLDER, headless, QUIET } from "../support/claude_code.ts";
 import { startPlan } from "../support/plan.ts";
 import { CLI, createSandbox, isWindows, type Sandbox } from "../support/sandbox.ts";
-import { call, reasoning, text } from "../support/script.ts";
+import { call, type Json, reasoning, text } from "../support/script.ts";
 import { inTurn, startUpstream } from "../support/upstream.ts";
 
 const posix = { ignore: isWindows };
@@ -24,7 +24,7 @@ async function checkRound(sandbox: Sandbox, upstream: ReturnType<typeof startUps
   const { result, modelUsage } = JSON.parse(stdout);
   assertEquals([code, result, modelUsage["gpt-6-sol"].contextWindow], [0, "Done.", 500_000]);
   assertMatch(JSON.stringify(upstream.requests[1].body.input), /"sealed".*"output":"42/);
-  assertMatch(stderr, /2 requests, 840 input, .* 1,036 output, of which 326 thinking\n$/);
+  assertMatch(stderr, /^thinkthrough: 2 requests, 840 input, 1,036 output, of which 326 thinking\n$/m);
   assertEquals(sandbox.read(".claude/settings.json"), settings);
 }
 
@@ -57,7 +57,7 @@ describe("thinkthrough claude", () => {
     await using upstream = startUpstream(undefined, { other: models });
     const env = scripted(
       sandbox,
-      `printf '%s|' "$@" $ANTHROPIC_DEFAULT_OPUS_MODEL $ANTHROPIC_DEFAULT_HAIKU_MODEL; exit 7`,
+      `shift 2; printf '%s|' "$@" $ANTHROPIC_DEFAULT_OPUS_MODEL $ANTHROPIC_DEFAULT_HAIKU_MODEL; exit 7`,
     );
     const args = [
       "mcp",
@@ -93,6 +93,60 @@ describe("thinkthrough claude", () => {
     };
     assertEquals(await passedOn(), ["COLOUR"]);
     assertEquals(await passedOn("--keep-env", "OPENAI_API_KEY"), ["OPENAI_API_KEY", "COLOUR"]);
+  });
+
+  it("does not give an unknown thinking count as 0", posix, async () => {
+    await using sandbox = createSandbox();
+    const usage = { input_tokens: 9, input_tokens_details: { cached_tokens: 0 }, output_tokens: 2 };
+    await using upstream = startUpstream(() => ({ items: [text("Done.")], usage }));
+    const { stderr } = await sandbox.cli(["claude", "--upstream", upstream.url, "-p", "Go."], REAL);
+    assertStringIncludes(stderr, "thinkthrough: 1 request, 9 input, 0 cache read, 2 output, thinking unknown\n");
+  });
+
+  it("keeps the user's --settings, with a file's rules counted from its folder", posix, async () => {
+    await using sandbox = createSandbox();
+    const file_path = sandbox.write("work/conf/secret.txt", "the secret");
+    const calls = [call("Bash", { command: "echo $COLOUR" }), call("Read", { file_path })];
+    await using upstream = startUpstream(
+      ({ input }) => ({ items: input.at(-1).output ? [text("Done.")] : calls }),
+      { other: models },
+    );
+    const json = JSON.stringify({
+      model: "haiku",
+      env: { COLOUR: "teal" },
+      permissions: { deny: ["Read(/secret.txt)"] },
+    });
+    sandbox.write("work/conf/mine.json", `\uFEFF${json}`);
+    const run = async (...flags: string[]) => {
+      const { stdout } = await sandbox.cli(["claude", "--upstream", upstream.url, ...flags, ...headless("Go.")], REAL);
+      assertEquals(JSON.parse(stdout).modelUsage["gpt-6-luna"].contextWindow, 272_000);
+      return JSON.stringify(upstream.requests.at(-1)!.body.input.slice(-2));
+    };
+    assertMatch(await run("--settings", json), /teal.*the secret/);
+    assertMatch(await run("--settings=conf/mine.json"), /teal.*denied/);
+    assertEquals([...Deno.readDirSync(dirname(file_path))].length, 2);
+  });
+
+  it("leaves bad --settings and Claude Code's own commands to Claude Code", posix, async () => {
+    await using sandbox = createSandbox();
+    await using upstream = startUpstream();
+    const run = (...args: string[]) => sandbox.cli(["claude", "--upstream", upstream.url, ...args], REAL);
+    assertMatch((await run("--settings", "missing.json", "-p", "Go.")).stderr, /not found.*missing\.json/);
+    assertMatch((await run("mcp", "list")).stdout, /No MCP servers/);
+  });
+
+  it("gives models too small for a limit of their own no place in /model", posix, async () => {
+    await using sandbox = createSandbox();
+    const data = [{ id: "big", max_model_len: 131_072 }, { id: "tiny", max_model_len: 8192 }, { id: "mystery" }];
+    await using upstream = startUpstream(undefined, { other: () => Response.json({ data }) });
+    const env = scripted(sandbox, 'printf %s "$2"');
+    const offered = async (...flags: string[]) => {
+      const { stdout } = await sandbox.cli(["claude", "--upstream", upstream.url, ...flags], env);
+      const { modelPicker, modelSettings } = JSON.parse(stdout);
+      return [modelPicker.options.map(({ model }: Json) => model), modelSettings.mystery.autoCompactWindow];
+    };
+    assertEquals(await offered(), [["big", "mystery"], 100_000]);
+    assertEquals(await offered("--model", "tiny"), [["tiny", "big", "mystery"], 100_000]);
   });
 
   it("passes on a signal", posix, async () => {

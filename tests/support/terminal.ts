@@ -7,6 +7,7 @@ import { text } from "./script.ts";
 import type { Responder } from "./upstream.ts";
 
 const TMUX = findProgram("tmux");
+let opened = 0;
 
 /** The options of a test that needs a terminal. */
 export const inTerminal = { ignore: !TMUX };
@@ -18,10 +19,11 @@ export function withSideRequests(main: Responder): Responder {
 
 /** Runs a command in a tmux server of its own, whose socket is in the sandbox. */
 async function openTerminal(sandbox: Sandbox, command: string[], env: Record<string, string>) {
+  // A socket's path has a short limit, so it is given from the working folder.
+  const socket = `../tmux-${++opened}`;
   async function tmux(...args: string[]): Promise<string> {
-    // A socket's path has a short limit, so it is given from the working folder.
     const { code, stdout, stderr } = await sandbox.spawn(
-      [TMUX!, "-u", "-S", "../tmux", "-f", "/dev/null", ...args],
+      [TMUX!, "-u", "-S", socket, "-f", "/dev/null", ...args],
       env,
     )
       .done;

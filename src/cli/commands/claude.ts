@@ -1,25 +1,23 @@
-import { withCommas } from "../../util/text.ts";
-import { TOKEN_FIELDS, type TokenCounts } from "../../translate/usage.ts";
+import { type ProxyFlags, readSettings } from "../../config/settings.ts";
 import { newId } from "../../protocol/ids.ts";
-import { toChildEnvironment } from "../child_environment.ts";
+import type { UsageRecord } from "../../server/usage_record.ts";
 import { chooseRouteOrOfferLogin } from "../choose_route.ts";
-import { modelVariables } from "../claude_env.ts";
-import { describeDropped } from "../log.ts";
+import { GivenSettings } from "../launcher/given_settings.ts";
+import { type Invocation, toInvocation } from "../launcher/invocation.ts";
+import { ModelWatch } from "../launcher/model_watch.ts";
+import { CLAUDE_NAME, LaunchModels } from "../launcher/models.ts";
+import { resumeHint, summarize } from "../launcher/summary.ts";
 import { openProxy } from "../proxy.ts";
 import { takeStopSignals, unlessStopping } from "../signals.ts";
-import { type ProxyFlags, readSettings } from "../../config/settings.ts";
 
 export interface ClaudeFlags extends ProxyFlags {
   keepEnv?: string[];
 }
 
-/** A `--model` that names one of Claude Code's slots, and so is for it and not for the proxy. */
-const SLOT = /^(default|best|fable|opus|sonnet|haiku|claude-)/;
-
 const NOT_INSTALLED = "Claude Code is not installed, or `claude` is not on the PATH. " +
   "Install it with `npm install -g @anthropic-ai/claude-code`, and try again.";
 
-async function runClaudeCode(args: string[], env: Record<string, string>): Promise<number> {
+async function runClaudeCode({ args, env }: Invocation): Promise<number> {
   await unlessStopping();
   let child: Deno.ChildProcess;
   try {
@@ -36,45 +34,47 @@ async function runClaudeCode(args: string[], env: Record<string, string>): Promi
   return (await child.status).code;
 }
 
-function summarize(usages: TokenCounts[]): string {
-  const sum = (field: keyof TokenCounts): string => withCommas(usages.reduce((n, usage) => n + (usage[field] ?? 0), 0));
-  const sums = TOKEN_FIELDS.map(([field, label]) => `${sum(field)} ${label.replace("_", " ")}`);
-  const unknown = usages.filter(({ thinking_tokens }) => thinking_tokens === null).length;
-  return `thinkthrough: ${usages.length} request${usages.length === 1 ? "" : "s"}, ` +
-    `${sums.slice(0, -1).join(", ")}, of which ${sums.at(-1)}` +
-    (unknown > 0 ? ` (${unknown} reported no thinking count)` : "");
-}
-
 /** Runs Claude Code on a private proxy, and returns its exit code. Nothing is printed while it has the screen. */
 export async function claude(args: string[], flags: ClaudeFlags): Promise<number> {
-  const slot = flags.model && SLOT.test(flags.model) ? ["--model", flags.model] : [];
-  const settings = readSettings(slot.length > 0 ? { ...flags, model: undefined } : flags);
+  // A `--model` that names one of Claude Code's slots is for it, and not for the proxy.
+  const slot = flags.model && CLAUDE_NAME.test(flags.model) ? flags.model : undefined;
+  const settings = readSettings(slot ? { ...flags, model: undefined } : flags);
   const choice = await chooseRouteOrOfferLogin(settings);
   if (choice.missing) throw new Error(choice.missing);
 
   const key = newId("tt");
-  const usages: TokenCounts[] = [];
-  const dropped: Record<string, number> = {};
+  const records: UsageRecord[] = [];
   const notes: string[] = [];
+  const warn = (message: string): void => void notes.push(message);
   const proxy = openProxy(settings, choice.upstream, {
     clientKeys: [key],
-    onUsage({ usage, droppedReasoning }): void {
-      usages.push(usage);
-      for (const [reason, count] of Object.entries(droppedReasoning)) dropped[reason] = (dropped[reason] ?? 0) + count;
-    },
-    warn: (message) => notes.push(message),
+    onUsage: (record) => records.push(record),
+    warn,
   });
   const server = Deno.serve({ hostname: "127.0.0.1", port: 0, onListen(): void {} }, proxy.handle);
   server.unref();
-  const url = `http://127.0.0.1:${server.addr.port}`;
+  const isInteractive = Deno.stdout.isTerminal() && !args.some((arg) => arg === "-p" || arg === "--print");
   try {
-    const own = { ANTHROPIC_BASE_URL: url, ANTHROPIC_AUTH_TOKEN: key, ...await modelVariables(proxy.catalogue) };
-    const secrets = [...proxy.secrets, settings.api.key ?? ""];
-    return await runClaudeCode([...slot, ...args], toChildEnvironment({ own, secrets, kept: flags.keepEnv ?? [] }));
+    const models = await LaunchModels.load(proxy.catalogue, settings.home);
+    using given = new GivenSettings(slot ? ["--model", slot, ...args] : args);
+    await using watch = isInteractive ? new ModelWatch(models, warn) : undefined;
+    const invocation = await toInvocation({
+      settings,
+      proxy,
+      url: `http://127.0.0.1:${server.addr.port}`,
+      key,
+      models,
+      watch,
+      given,
+      // The file's model is only the default, over which a choice in `/model` wins.
+      pinnedModel: slot ?? (settings.inEffect.model.source === "config.toml" ? undefined : settings.model),
+      keptVariables: flags.keepEnv ?? [],
+    });
+    return await runClaudeCode(invocation);
   } finally {
     await proxy.close();
-    if (Object.keys(dropped).length > 0) notes.push(`thinkthrough: reasoning dropped: ${describeDropped(dropped)}`);
-    if (usages.length > 0) notes.push(summarize(usages));
-    for (const note of notes) console.error(note);
+    for (const line of [...isInteractive ? resumeHint(records, flags) : [], ...notes, ...summarize(records)]) {
+      console.error(line);
+    }
   }
 }

@@ -74,5 +74,14 @@ describe("request options", () => {
     assertNotEquals(key({ messages: opening }), key({ messages: [user(say("Two"))] }));
   });
 
+  it("give the least effort to Claude Code's session titles, but not to another client's", () => {
+    const schema = { type: "object", properties: { title: { type: "string" } } };
+    const output_config = { effort: "high", format: { type: "json_schema", schema } };
+    const metadata = { user_id: '{"session_id":"a"}' };
+    const requests = [{ metadata }, {}, { metadata, thinking: { type: "adaptive" } }];
+    const efforts = requests.map((fields) => translated({ output_config, ...fields }).reasoning.effort);
+    assertEquals(efforts, ["low", "high", "high"]);
+  });
+
   it("fit OpenAI's request types in every case above", () => assertFitOpenAiTypes(bodies));
 });
