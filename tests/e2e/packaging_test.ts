@@ -1,5 +1,6 @@
 import { assert, assertEquals, assertStringIncludes } from "@std/assert";
 import { describe, it } from "@std/testing/bdd";
+import { cpSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { pdf } from "../support/media.ts";
@@ -10,6 +11,7 @@ import { reasoning } from "../support/script.ts";
 import { user } from "../support/translate.ts";
 import { startUpstream } from "../support/upstream.ts";
 
+const posix = { ignore: isWindows };
 const DENO = Deno.execPath();
 const PROJECT = [`--config=${join(ROOT, "deno.json")}`, ...STD_FLAGS];
 
@@ -29,13 +31,23 @@ describe("as it is shipped", () => {
     assertEquals(await client.sdk.messages.countTokens(ASK), { input_tokens: 5 });
   });
 
-  it("a bundle of the CLI runs every command with nothing beside it", { ignore: isWindows }, async () => {
+  it("`deno task install` gives a command that runs without the clone, Deno's cache or its PATH", posix, async () => {
     await using plan = startPlan("chatgpt");
     const { sandbox, auth, flags } = plan;
-    const bundle = join(sandbox.home, "thinkthrough.js");
-    denoTool("bundle", "-o", bundle, "src/cli/main.ts");
+    denoTool("bundle", "src/util/text.ts"); // The bundler is downloaded on first use.
+    const clone = join(sandbox.home, "clone");
+    for (const name of ["deno.json", "src", "tests/offline", "tests/install.ts"]) {
+      cpSync(join(ROOT, name), join(clone, name), { recursive: true });
+    }
+    const install = [DENO, "task", "-q", "--config", join(clone, "deno.json"), "install"];
+    for (const _ of ["first", "over the first"]) {
+      const { code, stdout, stderr } = await sandbox.spawn(install, { DENO_INSTALL_ROOT: "../it's here" }).done;
+      assertEquals([code, stdout.includes("stand-ins")], [0, STD_FLAGS.length > 0], stderr);
+    }
+    Deno.removeSync(clone, { recursive: true });
 
-    const command = [DENO, "run", "-A", "--no-config", "--no-remote", "--no-npm", bundle];
+    const bin = join(sandbox.home, "it's here/bin");
+    const command = [join(bin, "thinkthrough")];
     sandbox.write("bin/claude", "#!/bin/sh\necho $ANTHROPIC_MODEL", 0o755);
     const env = { ...auth.env, DENO_DIR: join(sandbox.home, "empty"), PATH: join(sandbox.home, "bin") };
     const run = async (...args: string[]) => {
@@ -63,5 +75,15 @@ describe("as it is shipped", () => {
     await run("usage", "--html", "report.html");
     assert(exists(join(sandbox.work, "report.html")));
     assertStringIncludes(await run("logout"), "revoked");
+
+    // This covers the commands and packages that are not tried above.
+    const parts = [...Deno.readDirSync(join(bin, ".thinkthrough"))].map(({ name }) => join(bin, ".thinkthrough", name));
+    const loadAll = sandbox.write("all.js", parts.map((part) => `import "${pathToFileURL(part)}";`).join(""));
+    const loaded = await sandbox.spawn([DENO, "run", "-A", "--no-config", "--no-remote", "--no-npm", loadAll], env)
+      .done;
+    assertEquals([loaded.code, loaded.stderr], [0, ""]);
+
+    await sandbox.spawn([DENO, "uninstall", "-g", "thinkthrough"], { DENO_INSTALL_ROOT: bin }).done;
+    assertEquals([...Deno.readDirSync(bin)], []);
   });
 });
