@@ -3,6 +3,7 @@ import { nextTick } from "node:process";
 import { LIMITS } from "../protocol/limits.ts";
 import type { MessagesEvent } from "../protocol/messages/reply.ts";
 import type { ProxyError } from "../protocol/proxy_error.ts";
+import type { ResponsesRequest } from "../protocol/responses/request.ts";
 import type { ReplyContext } from "../translate/reply_context.ts";
 import type { TranslatedTurn } from "../translate/request/to_responses_request.ts";
 import { countDroppedReasoning } from "../translate/response/dropped_reasoning.ts";
@@ -16,18 +17,18 @@ import type { EventReader, Transport, UpstreamReply } from "../transport/transpo
 import type { Upstream } from "../transport/upstream.ts";
 import { Watchdog } from "../transport/watchdog.ts";
 import { within } from "../util/abortable.ts";
-import type { Outcome, Reply } from "./backend.ts";
+import type { Outcome, Reply, Turn } from "./backend.ts";
+import { explainRefusedMedia } from "./refused_media.ts";
 
 /** How long the upstream gets after its terminal event: to give the reason for a failure, or to end its body. */
 const LINGER_MS = 1000;
 
 /** What an attempt sends. */
 export interface AttemptPlan {
+  turn: Turn;
   translated: TranslatedTurn;
-  /** Whether the client is streaming. */
-  isLive: boolean;
   turnState?: string;
-  client?: string;
+  withheld: string[];
   /** How many reasoning items were left out because the upstream could not read them. */
   unreadable: number;
 }
@@ -42,7 +43,11 @@ export interface AttemptedReply extends Reply {
 /** One try at a reply. It sends the request, and translates the upstream's events no faster than they are taken. */
 export class Attempt implements AsyncIterable<MessagesEvent[]> {
   #outcome = Promise.withResolvers<Outcome>();
-  #asked: Pick<Outcome, "conversationId" | "model" | "effort"> & Pick<AttemptPlan, "unreadable">;
+  #asked: Pick<Outcome, "conversationId" | "model" | "effort"> & Pick<AttemptPlan, "unreadable" | "withheld">;
+  #maxTokens: number;
+  #isFast: boolean;
+  /** It is needed to explain a refusal, and let go of at the first output. */
+  #body: ResponsesRequest | undefined;
   #turnState: string | undefined;
   #context: ReplyContext;
   /** Whether no earlier signature carries the turn state. */
@@ -60,21 +65,26 @@ export class Attempt implements AsyncIterable<MessagesEvent[]> {
 
   private constructor(private upstream: Upstream, plan: AttemptPlan, signal: AbortSignal) {
     const { body, reply, conversationId, effort, userTurn } = plan.translated;
-    this.#asked = { conversationId, model: body.model, effort: effort ?? null, unreadable: plan.unreadable };
+    const { unreadable, withheld } = plan;
+    this.#asked = { conversationId, model: body.model, effort: effort ?? null, unreadable, withheld };
+    this.#maxTokens = plan.turn.request.max_tokens ?? Infinity;
+    this.#isFast = body.service_tier === "priority";
+    this.#body = body;
     this.#turnState = plan.turnState;
     this.#context = reply;
     this.#notesTurnState = userTurn?.state === undefined;
-    this.#translator = new ReplyTranslator(reply, plan.isLive);
+    this.#translator = new ReplyTranslator(reply, plan.turn.request.stream === true);
     this.#watchdog = new Watchdog(upstream.origin, upstream.idleTimeoutMs, signal);
   }
 
   /** Resolves at the first output or failure, and never rejects. */
   static async start(transport: Transport, plan: AttemptPlan, signal: AbortSignal): Promise<AttemptedReply> {
     const attempt = new Attempt(transport.upstream, plan, signal);
-    const { translated: { body, reply }, turnState, client } = plan;
+    const { translated: { body, reply }, turnState, turn: { client } } = plan;
     const turn = { body, turnState, client, takesNotes: reply.thinking !== "none" };
     const first = await attempt.#open(transport.send(turn, attempt.#watchdog.signal));
     attempt.#waiting = first;
+    attempt.#body = undefined;
     return {
       headers: toQuotaHeaders(attempt.#quota),
       events: attempt,
@@ -141,7 +151,8 @@ export class Attempt implements AsyncIterable<MessagesEvent[]> {
   };
 
   #fail(thrown: unknown): MessagesEvent[] {
-    const error = explainError(thrown, this.upstream, this.#redact);
+    let error = explainError(thrown, this.upstream, this.#redact);
+    if (this.#body && this.#redact) error = explainRefusedMedia(error, this.#body);
     Object.assign(error.headers, toQuotaHeaders(this.#quota, error.status === STATUS_CODE.TooManyRequests));
     this.#watchdog.abort(error);
     return this.#end(this.#translator.fail(error));
@@ -170,6 +181,12 @@ export class Attempt implements AsyncIterable<MessagesEvent[]> {
     const answered = named && this.#redact!(response!.model) === named && named;
     const end = lastBatch.findLast((event) => event.type === "message_delta");
     const { conversationId, model, effort, unreadable } = this.#asked;
+    const usage = toTokenCounts(response?.usage);
+    // A plan names the default tier, whichever one has served the request.
+    const serviceTier = this.#isFast && this.upstream.route.isPlan ? "priority" : response?.service_tier ?? null;
+    const withheld = [...this.#asked.withheld];
+    if ((usage.output_tokens ?? 0) > this.#maxTokens) withheld.push("max_tokens");
+    if (this.#isFast && serviceTier === "default") withheld.push("fast");
     this.#hasEnded = true;
     this.#outcome.resolve({
       conversationId,
@@ -181,11 +198,11 @@ export class Attempt implements AsyncIterable<MessagesEvent[]> {
       route: this.upstream.name,
       transport: this.#sent.transport,
       bytesSent: this.#sent.bytesSent,
-      serviceTier: response?.service_tier ?? null,
-      withheld: [],
+      serviceTier,
+      withheld,
       error: lastBatch.find((event) => event.type === "error")?.error,
       firstTokenAt: this.#firstTokenAt,
-      usage: toTokenCounts(response?.usage),
+      usage,
       webSearches: end ? end.usage.server_tool_use?.web_search_requests ?? 0 : null,
       quota: this.#quota ?? null,
     });

@@ -47,7 +47,7 @@ export interface TurnFacts {
    * such as `prefix_mismatch`, and `unreadable` for those that were left out after it had refused one.
    */
   droppedReasoning: Record<string, number>;
-  /** What the request asked for and did not get, such as `thinking_summary`. */
+  /** What the request asked for and did not get, such as `thinking_summary` or `temperature`. */
   withheld: string[];
   /** The plan's quota, if the upstream reported it. */
   quota: Quota | null;

@@ -4,12 +4,15 @@ import type { Feature } from "../models/families.ts";
 import type { ProxyError } from "../protocol/proxy_error.ts";
 import { BAD_REASONING } from "../protocol/responses/upstream_error.ts";
 import { type Effort, EFFORTS, type InputItem, type ResponsesRequest } from "../protocol/responses/request.ts";
+import { type OptionalFieldName, refusedField } from "./optional_fields.ts";
 
 /** What to do differently in the next attempt. */
 export interface Mend {
   skipsReasoning?: true;
   /** Features that the model turns out not to have. */
   lacks?: Feature[];
+  /** The optional fields that it refuses. */
+  without?: OptionalFieldName[];
   /** The efforts that it turns out to take. */
   efforts?: readonly Effort[];
 }
@@ -38,7 +41,13 @@ function withoutUnreadableReasoning({ code }: ProxyError, { input }: ResponsesRe
 }
 
 function withListedEfforts({ param, message }: ProxyError, { reasoning, input }: ResponsesRequest): Mend | undefined {
-  if (!param?.endsWith("reasoning.effort")) return undefined;
+  if (!/^reasoning$|reasoning\.effort$/.test(param ?? "") && !/['"`]reasoning(\.effort)?['"`]/.test(message)) {
+    return undefined;
+  }
+  // A model that takes no effort at all is refused the parameter, and not its value.
+  if (reasoning && /(unsupported|unknown) parameter|not support\w* (reasoning|thinking)/i.test(message)) {
+    return { efforts: [] };
+  }
   const listed = message.match(/supported values(.*)/is)?.[1].match(/\w+/g) ?? [] as string[];
   const efforts = EFFORTS.filter((effort) => listed.includes(effort));
   const sent = [reasoning, ...input.map((item) => item.type === "configuration_update" ? item.reasoning : undefined)];
@@ -57,14 +66,23 @@ function withoutRefusedFeature({ code, param = "", message }: ProxyError, body: 
   return lacks.length > 0 ? { lacks } : undefined;
 }
 
-const MENDS = [withoutUnreadableReasoning, withListedEfforts, withoutRefusedFeature];
+function withoutOptionalField(refusal: ProxyError, body: ResponsesRequest): Mend | undefined {
+  const name = refusedField(refusal, body);
+  return name && { without: [name] };
+}
+
+const MENDS = [withoutUnreadableReasoning, withoutOptionalField, withListedEfforts, withoutRefusedFeature];
 
 /** The mend for a refusal of this body, if there is one. */
 export function findMend(refusal: ProxyError, body: ResponsesRequest): Mend | undefined {
-  return refusal.status === 400 ? MENDS.values().map((mend) => mend(refusal, body)).find(Boolean) : undefined;
+  // Some servers answer a field that they cannot use with a 403 or a 500, but they still name it.
+  if ([403, 500].includes(refusal.status)) return withoutOptionalField(refusal, body);
+  if (refusal.status !== 400 || refusal.code === "context_length_exceeded") return undefined;
+  return MENDS.values().map((mend) => mend(refusal, body)).find(Boolean);
 }
 
 /** Both mends at once. */
 export function combineMends(earlier: Mend, later: Mend): Mend {
-  return { ...earlier, ...later, lacks: [...earlier.lacks ?? [], ...later.lacks ?? []] };
+  const lacks = [...earlier.lacks ?? [], ...later.lacks ?? []];
+  return { ...earlier, ...later, lacks, without: [...earlier.without ?? [], ...later.without ?? []] };
 }

@@ -3,6 +3,7 @@ import type { Model } from "../models/families.ts";
 import type { MessagesRequest } from "../protocol/messages/request.ts";
 import { toCacheKey } from "../translate/request/conversation.ts";
 import { type TranslatedTurn, translateRequest } from "../translate/request/to_responses_request.ts";
+import { findWithheld } from "../translate/request/withheld.ts";
 import { HttpTransport } from "../transport/http.ts";
 import { callJson } from "../transport/json_call.ts";
 import type { Transport } from "../transport/transport.ts";
@@ -13,10 +14,11 @@ import { RecentMap } from "../util/recent_map.ts";
 import { Attempt } from "./attempt.ts";
 import type { Backend, Reply, Turn } from "./backend.ts";
 import { combineMends, findMend, type Mend } from "./mends.ts";
+import { without } from "./optional_fields.ts";
 import { TokenCounter } from "./token_counter.ts";
 
 const CATALOGUE_TIMEOUT_MS = 5000;
-const MOST_ATTEMPTS = 4;
+const MOST_ATTEMPTS = 6;
 const REMEMBERED = 1000;
 
 /** The reasoning that a request replays: how many items, and a key that tells them from those of other requests. */
@@ -61,7 +63,9 @@ export class ResponsesBackend implements Backend {
 
     for (let attempts = 1;; attempts++) {
       const unreadable = mend.skipsReasoning ? reasoning.count : 0;
-      const plan = { translated, isLive: turn.request.stream === true, turnState, client: turn.client, unreadable };
+      const given = { effort: translated.effort, hasPatterns: !mend.without?.includes("pattern") };
+      const withheld = findWithheld(turn.request, translated.body, given);
+      const plan = { turn, translated, turnState, unreadable, withheld };
       const reply = await Attempt.start(this.#transport, plan, signal);
       if (!reply.refusal) {
         if (userTurn && reply.turnState) this.#turnStates.set(userTurn.key, reply.turnState);
@@ -88,10 +92,16 @@ export class ResponsesBackend implements Backend {
     this.#transport.close?.();
   }
 
-  #translate(turn: Turn, model: Model, { skipsReasoning, lacks = [], efforts = model.efforts }: Mend): TranslatedTurn {
+  #translate(turn: Turn, model: Model, mend: Mend): TranslatedTurn {
+    const { skipsReasoning, lacks = [], efforts = model.efforts } = mend;
     const features = model.features.filter((feature) => !lacks.includes(feature));
     const { route } = this.#transport.upstream;
-    return translateRequest(turn, { model: { slug: model.slug, efforts, features }, route, skipsReasoning });
+    const translated = translateRequest(turn, {
+      model: { slug: model.slug, efforts, features },
+      route,
+      skipsReasoning,
+    });
+    return mend.without ? { ...translated, body: without(mend.without, translated.body) } : translated;
   }
 
   /** Only a mend that has worked is known to have been the cause. */

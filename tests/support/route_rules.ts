@@ -31,6 +31,7 @@ export function violation(route: RouteName, { body, headers }: { body: Json; hea
   const isUpdate = (item?: Json) => item?.type === "configuration_update";
   const rules: Record<string, boolean> = {
     "stream and store": body.stream === true && body.store === false,
+    "zstd only on plans": route !== "api" || !headers.has("content-encoding"),
     "no system role": input.every((item) => item.role !== "system"),
     "names": names.every((name) => /^[a-zA-Z0-9_-]{1,64}$/.test(name)),
     "id lengths": body.prompt_cache_key.length <= 64 && calls.every((call) => call.call_id.length <= 64),

@@ -37,6 +37,12 @@ export function closedAddress(): string {
   return `127.0.0.1:${listener.addr.port}`;
 }
 
+export async function bodyOf(request: Request): Promise<Json> {
+  const isCompressed = request.headers.get("content-encoding") === "zstd";
+  const bytes = await request.bytes();
+  return JSON.parse(new TextDecoder().decode(isCompressed ? zstdDecompressSync(bytes) : bytes) || "{}");
+}
+
 export const hello: Responder = () => ({ items: [text("Hello")] });
 
 /** A scripted Responses server on loopback. Like Codex, it sends streams with no Content-Type. */
@@ -46,11 +52,7 @@ export function startUpstream(respond = hello, { route = "api", other }: Upstrea
     const { pathname, search } = new URL(request.url);
     const headers = new Headers(request.headers);
     if (headers.has("upgrade")) return new Response(null, { status: 426 });
-    const bytes = await request.bytes();
-    const isCompressed = headers.get("content-encoding") === "zstd";
-    if (isCompressed && route === "api") return Response.json({ detail: "The body is not JSON." }, { status: 400 });
-    const body = JSON.parse(new TextDecoder().decode(isCompressed ? zstdDecompressSync(bytes) : bytes) || "{}");
-    const received = { path: pathname + search, headers, body };
+    const received = { path: pathname + search, headers, body: await bodyOf(request) };
     if (!pathname.endsWith("/responses")) return other?.(received) ?? new Response(null, { status: 404 });
     requests.push(received);
     const broken = violation(route, received);

@@ -1,6 +1,6 @@
 import * as v from "valibot";
 import { NO_RETRY, OVERLOADED, ProxyError } from "../proxy_error.ts";
-import { isObject } from "../../util/json.ts";
+import { isObject, type JsonObject, tryParseJson } from "../../util/json.ts";
 import { maybeNumber } from "./lenient.ts";
 
 const text = v.fallback(v.string(), "");
@@ -16,6 +16,8 @@ type Details = v.InferOutput<typeof details>;
 
 /** Far more than a client is shown, so that no secret is cut in two before it has been taken out. */
 const LONGEST_MESSAGE = 32_768;
+
+const MOST_WRAPPINGS = 4;
 
 const OVERFLOW = /exceeds the (available )?context|maximum context length|context (length|window) exceeded/i;
 const SPENT =
@@ -47,11 +49,28 @@ const ADVICE: Record<number, string> = {
   429: "Wait a moment, and try again.",
 };
 
-/** Errors come as `{error: {…}}`, `{error: "…"}`, `{detail}`, or flat. */
-function toDetails(body: unknown): Details {
-  const error = isObject(body) ? body.error ?? body.detail ?? body : body;
-  if (isObject(error)) return v.parse(details, error);
-  return v.parse(details, { message: Array.isArray(error) && isObject(error[0]) ? error[0].msg : error });
+/** The error that a gateway has wrapped in its own: in a member, or as JSON in a text. */
+function wrappedIn(error: JsonObject): unknown {
+  const text = isObject(error.metadata) && error.metadata.raw || error.message;
+  const parsed = typeof text === "string"
+    ? tryParseJson(text.slice(text.indexOf("{"), text.lastIndexOf("}") + 1))
+    : text;
+  return error.innererror ?? error.inner_error ?? error.error ?? parsed ?? (text === error.message ? undefined : text);
+}
+
+/** Errors come as `{error: {…}}`, `{error: "…"}`, `{detail}`, a list, or flat. The innermost one knows best. */
+function toDetails(body: unknown, depth = 0): Details {
+  const [error] = [isObject(body) ? body.error ?? body.detail ?? body.errors ?? body : body].flat();
+  if (!isObject(error)) return v.parse(details, { message: (isObject(body) && body.message) || error });
+  const outer = v.parse(details, { ...error, message: error.message ?? error.msg });
+  const wrapped = depth < MOST_WRAPPINGS && wrappedIn(error);
+  if (!wrapped) return outer;
+  const inner = toDetails(wrapped, depth + 1);
+  const message = outer.message.includes("{")
+    ? inner.message
+    : [outer.message, inner.message].filter(Boolean).join(": ");
+  const known = Object.entries({ ...inner, message }).filter(([, value]) => value);
+  return { ...outer, ...Object.fromEntries(known) };
 }
 
 /** Seconds until a retry can succeed, from wherever the upstream says it. */
@@ -100,6 +119,13 @@ export function fromUpstreamError(body: unknown, http?: { status: number; header
     const next = wait ? describeReset(wait) : `See your limits at https://${page}.`;
     const message = `The upstream's quota is spent: ${said} ${next}`;
     return new ProxyError(429, message, { code, headers: { ...headers, ...NO_RETRY } });
+  }
+
+  const [, limit, requested] = said.match(/\bLimit:? (\d+), Requested:? (\d+)/) ?? [];
+  if (Number(requested) > Number(limit)) {
+    const message = `This one request is larger than the upstream's rate limit, so waiting does not help: ${said} ` +
+      "Send less, as with /clear or fewer tools, use another model, or have the limit raised.";
+    return new ProxyError(429, message, { code: "request_over_rate_limit", headers: NO_RETRY });
   }
 
   const status = toStatus(kind, http?.status);

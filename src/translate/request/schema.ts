@@ -47,12 +47,34 @@ function allows({ type }: JsonObject, wanted: string): boolean {
   return type === wanted || (Array.isArray(type) && type.includes(wanted));
 }
 
+/** Groups but `(?:`, escapes but the common ones, possessive repeats, and classes that are empty or nested. */
+const NOT_IN_EVERY_DIALECT = /\(\?[^:]|\\[^dDsSwWbtnr\W]|[*+?}]\+|\[\^?\]|\[[^\]]*\[/;
+
+function isPlain(pattern: unknown): boolean {
+  // An escaped sign is the same in every dialect, and means nothing to the rest of the test.
+  return typeof pattern !== "string" || !NOT_IN_EVERY_DIALECT.test(pattern.slice(0, 4096).replace(/\\\W/g, "_"));
+}
+
+/** The upstream compiles a `pattern`, and refuses the request if it cannot. The model still reads a description. */
+function describePattern(schema: JsonObject): void {
+  const sentence = `It must match the regular expression ${schema.pattern}`;
+  schema.description = schema.description ? `${schema.description}\n${sentence}` : sentence;
+  delete schema.pattern;
+}
+
+/** A schema whose patterns are descriptions: all of them, or with `keepsPlain` those that are not plain. */
+export function withoutPatterns(schema: JsonObject, keepsPlain = false): JsonObject {
+  const copy = mapSubschemas(schema, (subschema) => withoutPatterns(subschema, keepsPlain));
+  if (typeof schema.pattern === "string" && !(keepsPlain && isPlain(schema.pattern))) describePattern(copy);
+  return copy;
+}
+
 /** Mends what is valid JSON Schema but a 400 upstream. */
 export function repairSchema(schema: JsonObject): JsonObject {
   const repaired = mapSubschemas(schema, repairSchema);
   if (allows(schema, "object")) repaired.properties ??= {};
   if (allows(schema, "array")) repaired.items ??= {};
-  if (typeof schema.pattern === "string" && /\\[pP]\{/.test(schema.pattern)) delete repaired.pattern;
+  if (!isPlain(schema.pattern)) describePattern(repaired);
   if ("$schema" in schema) delete repaired.$schema;
   return repaired;
 }

@@ -1,4 +1,5 @@
 // RUNS=8000 tries far more conversations.
+import { bodyOf } from "../../support/upstream.ts";
 
 import { assert, assertEquals } from "@std/assert";
 import { describe, it } from "@std/testing/bdd";
@@ -169,7 +170,7 @@ async function play(route: RouteName, model: string, conversation: Turn[]) {
   async function fetch(url: string | URL | Request, init?: RequestInit) {
     if (!init?.body) return Response.json(CATALOGUE);
     const request = new Request(url, init);
-    const body = await request.json();
+    const body = await bodyOf(request);
     assertEquals(violation(route, { body, headers: request.headers }), undefined);
     const answer = upstreamModel.respond(body, request);
     return answer instanceof Response ? answer : new Response(sse(upstreamEvents(answer)));

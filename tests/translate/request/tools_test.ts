@@ -62,7 +62,10 @@ describe("tools", () => {
     const schema = (mend: boolean) => ({
       type: "object",
       properties: {
-        pattern: { type: "string", ...!mend && { pattern: "^\\p{L}+$" } },
+        pattern: {
+          type: "string",
+          [mend ? "description" : "pattern"]: `${mend ? "It must match the regular expression " : ""}^\\p{L}+$`,
+        },
         properties: { type: ["array", "null"], default: data, ...mend && { items: {} } },
         ["__proto__"]: { anyOf: [{ $ref: "#/$defs/bag" }, true], enum: [data], pattern: "^a$" },
       },
