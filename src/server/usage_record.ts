@@ -1,4 +1,5 @@
 import type { Outcome, TurnFacts } from "../backends/backend.ts";
+import type { TokenCounts } from "../translate/usage.ts";
 import { CLIENT_LEFT } from "./request_scope.ts";
 import type { RequestTraits } from "./request_traits.ts";
 
@@ -70,4 +71,9 @@ export function toUsageRecord({ id, at, traits, requestedModel }: Arrival, outco
     withheld: outcome.withheld,
     quota: outcome.quota,
   };
+}
+
+/** All input: fresh, read from the cache and written to it. */
+export function wholeInput(counts: TokenCounts): number {
+  return (counts.input_tokens ?? 0) + (counts.cache_read_input_tokens ?? 0) + (counts.cache_creation_input_tokens ?? 0);
 }

@@ -2,7 +2,7 @@ import { assert, assertEquals } from "@std/assert";
 import { describe, it } from "@std/testing/bdd";
 import { until } from "../support/proxy.ts";
 import { createSandbox } from "../support/sandbox.ts";
-import type { Json } from "../support/script.ts";
+import { type Json, text, USAGE } from "../support/script.ts";
 import { serveLocally, startUpstream } from "../support/upstream.ts";
 
 const attributes = (holder: Json) =>
@@ -12,7 +12,10 @@ describe("with Deno's OpenTelemetry on", () => {
   it("a request gives a span and token metrics, reasoning included, and no prompt", async () => {
     const batches: Json[] = [];
     await using receiver = serveLocally(async (request) => (batches.push(await request.json()), Response.json({})));
-    await using upstream = startUpstream();
+    await using upstream = startUpstream(() => ({
+      items: [text("Hi")],
+      usage: { ...USAGE, input_tokens_details: { cache_write_tokens: 100 } },
+    }));
     await using sandbox = createSandbox();
     const proxy = await sandbox.serve(["--upstream", upstream.url], {
       OTEL_DENO: "true",
@@ -28,15 +31,16 @@ describe("with Deno's OpenTelemetry on", () => {
         .findLast((item) => item.name === name);
     const span = () => find("resourceSpans", "scopeSpans", "spans", "chat gpt-5.5");
     const metric = (name: string) => find("resourceMetrics", "scopeMetrics", "metrics", name);
-    await until(() => span() && metric("thinkthrough.token.usage"));
+    await until(() => span() && metric("gen_ai.client.inference.duration"));
 
-    const counts = ["input_tokens", "output_tokens", "reasoning.output_tokens", "cache_read.input_tokens"];
-    assertEquals(counts.map((name) => Number(attributes(span()!)[`gen_ai.usage.${name}`])), [420, 518, 163, NaN]);
-    const points = ["gen_ai.client.token.usage", "thinkthrough.token.usage"].flatMap((name) =>
-      metric(name)!.histogram.dataPoints
-    );
-    const sums = Object.fromEntries(points.map((point) => [attributes(point)["gen_ai.token.type"], point.sum]));
-    assertEquals(sums, { input: 420, output: 518, reasoning: 163 });
+    const kinds = ["input_tokens", "output_tokens", "reasoning.output_tokens", "cache_write.input_tokens"];
+    const counts = [...kinds, "cache_read.input_tokens"];
+    assertEquals(counts.map((name) => Number(attributes(span()!)[`gen_ai.usage.${name}`])), [420, 518, 163, 100, NaN]);
+    const totals = counts.map((name) => metric(`gen_ai.client.inference.usage.${name}`)?.sum.dataPoints[0]);
+    assertEquals(totals.map((point) => Number(point?.asDouble ?? point?.asInt)), [420, 518, 163, 100, NaN]);
+    assertEquals(attributes(totals[0])["gen_ai.token.modality"], "unknown");
+    const each = kinds.map((name) => metric(`gen_ai.client.inference.operation.${name}`)?.histogram.dataPoints[0].sum);
+    assertEquals(each, [420, 518, undefined, undefined]);
     assert(!JSON.stringify(batches).includes("private prompt"));
   });
 });
