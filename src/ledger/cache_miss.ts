@@ -1,8 +1,8 @@
 // Says why a turn did not get from the cache what the turn before it had put there.
 
 import type { Fingerprint } from "../server/fingerprint.ts";
-import type { UsageRecord } from "../server/usage_record.ts";
-import { WHOLE_INPUT, wholeInput } from "./counts.ts";
+import { type UsageRecord, wholeInput } from "../server/usage_record.ts";
+import { WHOLE_INPUT } from "./counts.ts";
 
 export const MISS_CAUSES = {
   upstream: "another upstream answered",

@@ -1,13 +1,9 @@
+import { wholeInput } from "../server/usage_record.ts";
 import type { TokenCounts } from "../translate/usage.ts";
 
 /** All input of a row of `requests`, in SQL. NULL if it is unknown. */
 export const WHOLE_INPUT =
   "(input_tokens + coalesce(cache_read_input_tokens, 0) + coalesce(cache_creation_input_tokens, 0))";
-
-/** All input: fresh, read from the cache and written to it. */
-export function wholeInput(counts: TokenCounts): number {
-  return (counts.input_tokens ?? 0) + (counts.cache_read_input_tokens ?? 0) + (counts.cache_creation_input_tokens ?? 0);
-}
 
 /** The share of input that came from the cache, or `null` without input. */
 export function cacheHitRate(counts: TokenCounts): number | null {

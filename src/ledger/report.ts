@@ -1,83 +1,143 @@
-import { existsSync } from "node:fs";
-import { DatabaseSync } from "node:sqlite";
-import { forEachCount } from "../translate/usage.ts";
-import { BUSY_MS } from "./ledger_file.ts";
-import { readVersion } from "./schema.ts";
+import { localDay, localTime } from "./local_time.ts";
+import { DAY_MS } from "./price_list.ts";
+import type { Rates, Terms } from "./prices.ts";
+import type { LedgerReader, Query } from "./reader.ts";
+import { PROJECT, type Selection, selectSummaries } from "./selection.ts";
+import { QUARTER_MS } from "./summaries.ts";
+import { addTally, COUNTS, emptyTally, type Sums, type Tally, toSums, toTally } from "./sums.ts";
 
-/** A request that did not report a count adds nothing to its sum, and one to the last two figures. */
-const SUMS = {
-  requests: "count(*)",
-  ...forEachCount((field) => `total(${field})`),
-  /** Output that is known not to be thinking. */
-  visible_tokens: "total(output_tokens - thinking_tokens)",
-  thinking_unreported: "count(*) - count(thinking_tokens)",
-  usage_unreported: "count(*) - count(output_tokens)",
-};
+/** When a group's first request came and its last one ended, and where it worked. */
+interface About {
+  first_time: number;
+  last_time: number;
+  project: string | null;
+}
 
-export type Sums = Record<keyof typeof SUMS, number>;
-export type Row = Sums & { key: string };
+export interface Row {
+  /** `null` for the requests that have no such thing, as no project or no subagent. */
+  key: string | null;
+  sums: Sums;
+  /** For a conversation or a subagent. */
+  about?: About;
+}
 
 export interface Report {
+  by: Grouping;
   total: Sums;
   rows: Row[];
 }
 
-/** In milliseconds since the epoch. `until` is not included. */
-export interface Period {
-  since?: number;
-  until?: number;
+interface Rule {
+  /** The key, in SQL. */
+  sql: string;
+  /** If that is a quarter of an hour: the key for its time. */
+  ofTime?(time: number): string;
+  /** If requests with no key are left out: the sum by which the rows are ranked, in place of their cost. */
+  onlyWithKey?: "missed_tokens" | "requests";
+  hasAbout?: boolean;
 }
 
-/** Every time zone's day starts on a quarter of an hour, so SQLite can sum those, and local days are made of them. */
-const QUARTER_MS = 15 * 60_000;
+const RULES = {
+  day: { sql: "quarter", ofTime: localDay },
+  hour: { sql: "quarter", ofTime: (time) => `${localTime(time).slice(0, 13)}:00` },
+  model: { sql: "model" },
+  effort: { sql: "model || coalesce(', ' || effort, '')" },
+  project: { sql: PROJECT },
+  conversation: { sql: "conversation_id", hasAbout: true },
+  agent: { sql: "agent_id", hasAbout: true },
+  purpose: { sql: "purpose" },
+  upstream: { sql: "upstream" },
+  miss: { sql: "miss_cause", onlyWithKey: "missed_tokens" },
+  error: { sql: "failure", onlyWithKey: "requests" },
+} satisfies Record<string, Rule>;
 
-export function localDay(time: number): string {
-  return new Date(time - new Date(time).getTimezoneOffset() * 60_000).toISOString().slice(0, 10);
-}
+export type Grouping = keyof typeof RULES;
 
-const GROUPINGS = {
-  day: { sql: `time / ${QUARTER_MS}`, toKey: (quarter: unknown) => localDay(Number(quarter) * QUARTER_MS) },
-  model: { sql: "model", toKey: String },
-  conversation: { sql: "conversation_id", toKey: String },
-  effort: { sql: "model || coalesce(', ' || effort, '')", toKey: String },
-};
+/** The rows of one report, while summaries are added to them. */
+class Groups {
+  #rule: Rule;
+  #groups = new Map<string | null, { tally: Tally; about?: About }>();
+  #keysOfQuarters = new Map<number, string>();
 
-export type Grouping = keyof typeof GROUPINGS;
-
-const FIELDS = Object.keys(SUMS) as (keyof Sums)[];
-
-function add(rows: Sums[]): Sums {
-  return Object.fromEntries(FIELDS.map((field) => [field, rows.reduce((sum, row) => sum + row[field], 0)])) as Sums;
-}
-
-/** All input: fresh, read from the cache and written to it. */
-export function wholeInput(sums: Sums): number {
-  return sums.input_tokens + sums.cache_read_input_tokens + sums.cache_creation_input_tokens;
-}
-
-/** The share of input that came from the cache, or `null` without input. */
-export function cacheHitRate(sums: Sums): number | null {
-  return wholeInput(sums) > 0 ? sums.cache_read_input_tokens / wholeInput(sums) : null;
-}
-
-function query(path: string, by: Grouping, { since = -Infinity, until = Infinity }: Period): Row[] {
-  using db = new DatabaseSync(path, { readOnly: true, timeout: BUSY_MS });
-  if (readVersion(db) === 0) return [];
-  const sums = FIELDS.map((field) => `${SUMS[field]} AS ${field}`);
-  const sql = `SELECT ${GROUPINGS[by].sql} AS key, ${sums} FROM requests WHERE time >= ? AND time < ? GROUP BY key`;
-  return db.prepare(sql).all(since, until) as unknown as Row[];
-}
-
-/** Sums the ledger, which is only read. Days come in their order, and other rows with the most output first. */
-export function readReport(path: string, by: Grouping, period: Period = {}): Report {
-  let found: Row[];
-  try {
-    found = existsSync(path) ? query(path, by, period) : [];
-  } catch (cause) {
-    throw new Error(`Cannot read the ledger ${path}: ${(cause as Error).message}.`, { cause });
+  constructor(readonly by: Grouping) {
+    this.#rule = RULES[by];
   }
-  const groups = Map.groupBy(found, ({ key }) => GROUPINGS[by].toKey(key));
-  const rows = Array.from(groups, ([key, parts]) => parts.length > 1 ? { key, ...add(parts) } : { ...parts[0], key });
-  if (by !== "day") rows.sort((a, b) => b.output_tokens - a.output_tokens);
-  return { total: add(rows), rows };
+
+  add(value: unknown, tally: Tally, about: About): void {
+    if (value === null && this.#rule.onlyWithKey) return;
+    const key = this.#rule.ofTime ? this.#keyOfQuarter(value as number) : value as string | null;
+    const group = this.#groups.get(key);
+    if (!group) {
+      const hasAbout = this.#rule.hasAbout && key !== null;
+      return void this.#groups.set(key, { tally: [...tally], about: hasAbout ? { ...about } : undefined });
+    }
+    addTally(group.tally, tally);
+    if (!group.about) return;
+    group.about.first_time = Math.min(group.about.first_time, about.first_time);
+    group.about.last_time = Math.max(group.about.last_time, about.last_time);
+    group.about.project ??= about.project;
+  }
+
+  toReport(): Report {
+    const rows = Array.from(this.#groups, ([key, { tally, about }]) => ({ key, sums: toSums(tally), about }));
+    const total = this.#groups.values().reduce((sum, { tally }) => addTally(sum, tally), emptyTally());
+    return { by: this.by, total: toSums(total), rows: rows.sort((a, b) => this.#compare(a, b)) };
+  }
+
+  #keyOfQuarter(quarter: number): string {
+    if (!this.#keysOfQuarters.has(quarter)) this.#keysOfQuarters.set(quarter, this.#rule.ofTime!(quarter * QUARTER_MS));
+    return this.#keysOfQuarters.get(quarter)!;
+  }
+
+  #compare(a: Row, b: Row): number {
+    if (this.#rule.ofTime) return a.key! < b.key! ? -1 : 1;
+    const rank = this.#rule.onlyWithKey ?? "cost_usd";
+    return (b.sums[rank] ?? 0) - (a.sums[rank] ?? 0) || b.sums.output_tokens - a.sums.output_tokens;
+  }
+}
+
+const DAY = `quarter / ${DAY_MS / QUARTER_MS}`;
+
+/** A text that is the same for the summaries that have the same rates. */
+const TERMS = `concat_ws(' ', ${DAY}, coalesce(input_above, -1), quote(service_tier), model)`;
+
+async function readRates(ledger: LedgerReader, { sql, parameters }: Query): Promise<Map<unknown, Rates | null>> {
+  const rates = new Map<unknown, Rates | null>();
+  const distinct = `SELECT DISTINCT ${DAY} * ${
+    DAY_MS / QUARTER_MS
+  } AS quarter, model, service_tier, input_above ${sql}`;
+  const all = `SELECT ${TERMS} AS key, quarter * ${QUARTER_MS} AS time, * FROM (${distinct})`;
+  for (const terms of ledger.all<Terms & { key: string }>(all, parameters)) {
+    rates.set(terms.key, await ledger.prices.ratesFor(terms));
+  }
+  return rates;
+}
+
+/**
+ * Sums the selected requests in several ways, in one pass. Days and hours come in their order, and other rows with the
+ * dearest first.
+ */
+export async function readReports<By extends Grouping>(
+  ledger: LedgerReader,
+  groupings: readonly By[],
+  selection: Selection = {},
+): Promise<Record<By, Report>> {
+  const source = selectSummaries(selection);
+  const rates = await readRates(ledger, source);
+  const reports = groupings.map((by) => new Groups(by));
+  const rules: Rule[] = groupings.map((by) => RULES[by]);
+  const counts = Object.values(COUNTS);
+  const project = rules.some(({ hasAbout }) => hasAbout) ? PROJECT : "NULL";
+  const columns = [...counts, TERMS, "first_time", "last_time", project, ...rules.map(({ sql }) => sql)];
+  ledger.forEach(columns, source, (values) => {
+    const [terms, first_time, last_time, project, ...keys] = values.slice(counts.length);
+    const tally = toTally(values, rates.get(terms)!);
+    const about = { first_time, last_time, project } as About;
+    reports.forEach((groups, n) => groups.add(keys[n], tally, about));
+  });
+  return Object.fromEntries(reports.map((groups) => [groups.by, groups.toReport()])) as Record<By, Report>;
+}
+
+export async function readReport(ledger: LedgerReader, by: Grouping, selection: Selection = {}): Promise<Report> {
+  return (await readReports(ledger, [by], selection))[by];
 }

@@ -6,7 +6,7 @@ import type { JsonObject } from "../util/json.ts";
 import { type Fingerprint, toFingerprint } from "./fingerprint.ts";
 import { type RequestForm, textsIn, toForm, valueAt } from "./request_form.ts";
 
-/** What a request is for. A client other than Claude Code makes `main` requests. */
+/** What a request is for. A client other than Claude Code makes only `main` and `compaction` ones. */
 export type Purpose = "main" | "subagent" | "compaction" | "title" | "permission_check" | "search" | "other";
 
 /** What a request's headers and form tell of it. */
@@ -64,7 +64,12 @@ export function readTraits(headers: Headers, request: JsonObject): RequestTraits
   const form = toForm(request);
   const agent = headers.get("x-claude-code-agent-id");
   const isClaudeCode = agent !== null || headers.has("x-claude-code-session-id");
-  const purpose = isClaudeCode ? toPurpose(headers, request, form, Boolean(agent)) : "main";
+  const isCompaction = Boolean(request.compaction);
+  const purpose = isCompaction
+    ? "compaction"
+    : isClaudeCode
+    ? toPurpose(headers, request, form, Boolean(agent))
+    : "main";
   return {
     agentId: agent ? toPortable(agent) : null,
     purpose,

@@ -2,18 +2,14 @@ import { assert, assertEquals, assertMatch, assertStringIncludes } from "@std/as
 import { describe, it } from "@std/testing/bdd";
 import { DatabaseSync } from "node:sqlite";
 import { Ledger } from "../../src/ledger/ledger.ts";
-import { readReport } from "../../src/ledger/report.ts";
 import { pause, until } from "../support/proxy.ts";
-import { record, writeLedger } from "../support/records.ts";
+import { record, report, sql, writeLedger } from "../support/records.ts";
 import { CLI, createSandbox, exists, isWindows } from "../support/sandbox.ts";
-import { type Json, text } from "../support/script.ts";
+import { text, upstreamEvents } from "../support/script.ts";
 import { say, user } from "../support/translate.ts";
-import { failure, hello, inTurn, startUpstream } from "../support/upstream.ts";
+import { failure, hello, inTurn, liveReply, startUpstream } from "../support/upstream.ts";
 
-function sql(path: string, statement: string): Json[] {
-  using db = new DatabaseSync(path);
-  return db.prepare(statement).all().map((row) => ({ ...row }));
-}
+const countRows = (path: string) => sql(path, "SELECT count(*) AS count FROM requests")[0].count;
 
 describe("the ledger", () => {
   it("has a row for each request, with NULL for what is unknown, and no prompt", async () => {
@@ -64,6 +60,67 @@ describe("the ledger", () => {
     });
     assertEquals([failed.outcome, failed.error, failed.output_tokens], ["failed", "slow_down", null]);
     assert(!sandbox.read(".thinkthrough/ledger.sqlite-wal").includes("private prompt"));
+  });
+
+  it("of version 1, as the release wrote it, opens whole in a report and in a proxy", async () => {
+    for (const opener of ["report", "proxy"]) {
+      await using sandbox = createSandbox();
+      sandbox.write(".thinkthrough/ledger.sqlite", Deno.readFileSync(new URL("version_1.sqlite", import.meta.url)));
+      sql(sandbox.ledger, "CREATE VIEW own AS SELECT model FROM requests");
+      const before = sql(sandbox.ledger, "SELECT * FROM requests");
+      if (opener === "proxy") writeLedger(sandbox.ledger, []);
+      const { total } = JSON.parse((await sandbox.cli(["usage", "--json"])).stdout);
+      assertEquals([total.requests, total.output_tokens, total.cost_usd, total.cost_unknown], [3, 1518, 1.26264, 1]);
+      assertEquals(sql(sandbox.ledger, `SELECT ${Object.keys(before[0])} FROM requests`), before);
+      assertEquals([sql(sandbox.ledger, "PRAGMA user_version"), sql(sandbox.ledger, "SELECT * FROM own").length], [
+        [{ user_version: 2 }],
+        3,
+      ]);
+      assertMatch((await sandbox.cli(["requests"])).stdout, /session-1 +unknown .* 300,000 +67%[^]*429 slow_down/);
+    }
+  });
+
+  it("shows a request while it runs, and as interrupted once its proxy is killed", async () => {
+    await using sandbox = createSandbox();
+    const replies = [liveReply(), liveReply()];
+    await using upstream = startUpstream(inTurn(replies[0].response, replies[1].response));
+    const proxy = await sandbox.serve(["--upstream", upstream.url]);
+    const follower = sandbox.spawn([...CLI, "requests", "--follow"]);
+    const ask = (session: string) =>
+      proxy.post({ system: "Working directory: /srv/shop", thinking: { type: "adaptive" } }, {
+        headers: { "x-claude-code-session-id": session },
+      }).then((response) => response.text()).catch(() => "");
+
+    const asked = [ask("first")];
+    await follower.waitFor(/first +shop +main +gpt-5.5 .* running\n/);
+    asked.push(ask("second"));
+    await follower.waitFor(/second .* running\n/);
+    replies[0].send(upstreamEvents({ items: [text("Hi")] }));
+    replies[0].close();
+    await follower.waitFor(/first +shop +main .* 420 .* 518 +163 +\$0.018/);
+    // Another proxy must not take it for abandoned.
+    writeLedger(sandbox.ledger, []);
+    assertMatch((await sandbox.cli(["status"])).stdout, /Running now:\n.*\nsecond +shop +main +gpt-5.5 .*s\n$/);
+
+    proxy.child.kill("SIGKILL");
+    await Promise.all(asked);
+    await follower.waitFor(/second +shop +main .* interrupted\n/);
+    assertStringIncludes((await sandbox.cli(["status"])).stdout, "Nothing is running.");
+    assertEquals(sql(sandbox.ledger, "SELECT outcome, output_tokens FROM requests").map(Object.values), [
+      ["completed", 518],
+      ["interrupted", null],
+    ]);
+    assertEquals(follower.output.stdout.trim().split("\n").length, 5);
+  });
+
+  it("forgets a running request that the backend has refused", async () => {
+    await using sandbox = createSandbox();
+    const ledger = new Ledger(sandbox.ledger, () => {});
+    ledger.begin({ id: "msg_1", at: performance.now(), requestedModel: "gpt-5.5", traits: record(0) });
+    await until(() => sql(sandbox.ledger, "SELECT * FROM running").length === 1);
+    ledger.withdraw("msg_1");
+    ledger.close();
+    assertEquals((await report(sandbox.ledger, "model")).total.requests, 0);
   });
 
   it("is not made with --no-ledger", async () => {
@@ -147,7 +204,7 @@ describe("the ledger", () => {
     ledger.add(record(2));
     ledger.close();
     assertMatch(warnings.join("\n"), /^.*later release.*\n.*can be written again\.$/);
-    assertEquals(readReport(sandbox.ledger, "model").total.requests, 3);
+    assertEquals(countRows(sandbox.ledger), 3);
   });
 
   for (const fate of ["moved", "deleted"]) {
@@ -178,7 +235,10 @@ describe("the ledger", () => {
     const ledger = new Ledger(sandbox.ledger, () => {});
     ledger.add(record(1));
     const copy = `${sandbox.home}/copy.sqlite`;
-    await until(() => (Deno.copyFileSync(sandbox.ledger, copy), readReport(copy, "model").total.requests === 1));
+    await until(async () => {
+      Deno.copyFileSync(sandbox.ledger, copy);
+      return (await report(copy, "model")).total.requests === 1;
+    });
     ledger.close();
   });
 
@@ -189,7 +249,7 @@ describe("the ledger", () => {
     for (const fields of [{ webSearches: 1.5 }, { model: null as never }, { route: {} as never }, {}]) {
       ledger.add(record(1, fields));
     }
-    assertEquals([readReport(sandbox.ledger, "model").total.requests, warnings.length], [1, 3]);
+    assertEquals([countRows(sandbox.ledger), warnings.length], [1, 3]);
     ledger.close();
   });
 
@@ -201,7 +261,7 @@ describe("the ledger", () => {
     // At two seconds each, these would outlast any test run.
     for (let n = 0; n < 500; n++) ledger.add(record(n));
     other.exec("COMMIT");
-    await until(() => readReport(sandbox.ledger, "model").total.requests === 500);
+    await until(() => countRows(sandbox.ledger) === 500);
     ledger.close();
   });
 });

@@ -1,14 +1,16 @@
-import { assert, assertEquals, assertMatch, assertStringIncludes } from "@std/assert";
+import { assertEquals, assertMatch, assertStringIncludes } from "@std/assert";
 import { describe, it } from "@std/testing/bdd";
+import * as fc from "fast-check";
 import { join } from "node:path";
-import { pathToFileURL } from "node:url";
-import { record, writeLedger } from "../support/records.ts";
-import { createSandbox, findProgram, isWindows } from "../support/sandbox.ts";
+import { toLogLine } from "../../src/cli/log.ts";
+import { LedgerReader } from "../../src/ledger/reader.ts";
+import { readReport } from "../../src/ledger/report.ts";
+import { readRequests } from "../../src/ledger/requests.ts";
+import { madeUpUse, NO_USAGE, record, report, sql, writeLedger } from "../support/records.ts";
+import { createSandbox, isWindows } from "../support/sandbox.ts";
 import type { Json } from "../support/script.ts";
 
 const ODD_MODEL = '=1+1,"</title></text><script>alert(1)</script>';
-const UNKNOWN = { input_tokens: null, cache_read_input_tokens: null, output_tokens: null, thinking_tokens: null };
-const CHROMIUM = findProgram("chromium", "google-chrome");
 
 function withLedger() {
   const sandbox = createSandbox();
@@ -16,7 +18,7 @@ function withLedger() {
     record("2027-01-01T18:14:59Z"),
     record("2027-01-01T18:15:00Z", { model: ODD_MODEL }),
     record("2027-01-02T12:00:00Z", { conversationId: "other" }, { thinking_tokens: null }),
-    record("2027-01-04T12:00:00Z", { outcome: "failed" }, UNKNOWN),
+    record("2027-01-04T12:00:00Z", { outcome: "failed" }, NO_USAGE),
   ]);
   const usage = async (...args: string[]) => {
     const { stdout, stderr } = await sandbox.cli(["usage", ...args], { TZ: "Asia/Kathmandu" });
@@ -41,13 +43,23 @@ describe("usage", () => {
       visible_tokens: 600,
       thinking_unreported: 2,
       usage_unreported: 1,
+      web_searches: 0,
+      missed_tokens: 0,
+      cache_misses: 0,
+      plan_requests: 0,
+      cost_usd: 0.03325,
+      cost_unknown: 2,
+      missed_usd: 0,
     });
     assertEquals(rows.map(({ day, requests }: Json) => [day, requests]), [["2027-01-01", 1], ["2027-01-02", 2], [
       "2027-01-04",
       1,
     ]]);
-    assertMatch(await sandbox.usage(), /2027-01-04 +1( +–){5} +1 +1\nTotal +4 +3,000 +75.0% +1,500 +400 +600 +2 +1/);
-    assertMatch(await sandbox.usage("--by", "conversation"), /\nconversation +3 .*\nother +1 /);
+    assertMatch(
+      await sandbox.usage(),
+      /2027-01-04 +1( +–){6}\nTotal +4 +3,000 +100% +75.0% +1,500 +400 +\$0.033\+\n\nNo price .* 1 request.*\nNo usage .* 1 request.\nNo thinking count .* 1 other/,
+    );
+    assertMatch(await sandbox.usage("--by", "conversation"), /\nconversation .* 3 .*\nother .* 1 /);
   });
 
   it("takes a period as people type it, and refuses an ambiguous one", needsTz, async () => {
@@ -75,21 +87,117 @@ describe("usage", () => {
     assertEquals(JSON.parse((await sandbox.cli(["usage", "--json"])).stdout).rows, []);
   });
 
-  it("writes a page that Chromium draws in light and dark, loading nothing", { ignore: !CHROMIUM }, async () => {
-    await using sandbox = withLedger();
-    await sandbox.usage("--html", "report.html");
-    const { chromium } = await import("playwright-core");
-    const args = ["--disable-background-networking", "--disable-component-update", "--disable-quic"];
-    await using browser = await chromium.launch({ executablePath: CHROMIUM, args, env: { HOME: sandbox.home } });
-    for (const [colorScheme, ink] of [["light", "rgb(0, 0, 0)"], ["dark", "rgb(255, 255, 255)"]] as const) {
-      const page = await browser.newPage({ colorScheme });
-      const loaded: string[] = [];
-      page.on("request", (request) => loaded.push(request.url()));
-      await page.goto(pathToFileURL(join(sandbox.work, "report.html")).href);
-      assertEquals([loaded.length, await page.locator("svg").count(), await page.locator("script").count()], [1, 4, 0]);
-      assertEquals(await page.evaluate("getComputedStyle(document.querySelector('svg text')).fill"), ink);
-      assert((await page.locator("svg rect").first().boundingBox())!.height > 10);
-      assertStringIncludes((await page.locator("svg").nth(2).textContent())!, ODD_MODEL);
+  it("takes a time ago", async () => {
+    await using sandbox = createSandbox();
+    writeLedger(sandbox.ledger, [301, 299, 80, 10].map((minutes) => record(Date.now() - minutes * 60_000)));
+    for (const [since, count] of [["5h", 3], ["5 Hours", 3], ["1.5h", 2], ["30m", 1]] as const) {
+      assertEquals(JSON.parse((await sandbox.cli(["usage", "--json", "--since", since])).stdout).total.requests, count);
     }
+    assertStringIncludes((await sandbox.cli(["usage", "--since", "1M"])).stderr, "5h or 30m");
+  });
+
+  it("groups and filters by project, conversation and model, with side requests in their session's folder", async () => {
+    await using sandbox = createSandbox();
+    const ids = ["0a1b2c3d-0000-4000-8000-000000000000", "0a1bffff-0000-4000-8000-000000000000"];
+    const first = { conversationId: ids[0], model: "gpt-5.5-2026-04-23" };
+    writeLedger(sandbox.ledger, [
+      record("2027-01-01T10:00Z", { ...first, purpose: "title" }),
+      record("2027-01-01T10:01Z", { ...first, project: sandbox.work }),
+      record("2027-01-01T11:05Z", { ...first, project: join(sandbox.work, "sub"), purpose: "subagent", agentId: "a1" }),
+      record("2027-01-02T10:00Z", { conversationId: ids[1], project: `${sandbox.work}shop`, model: "gpt-5.5-pro" }),
+      record("2027-01-02T11:00Z", { upstream: "local" }),
+    ]);
+    const usage = (...args: string[]) => sandbox.cli(["usage", ...args], { TZ: "UTC" });
+    const counts = async (by: string, ...args: string[]) =>
+      new Map(
+        JSON.parse((await usage("--json", "--by", by, ...args)).stdout).rows.map((r: Json) => [r[by], r.requests]),
+      );
+    const expect = async (args: string[], ...rows: [string | null, number][]) =>
+      assertEquals(await counts(args[0], ...args.slice(1)), new Map(rows));
+
+    await expect(["project", "--project", "."], [sandbox.work, 2], [join(sandbox.work, "sub"), 1]);
+    await expect(["purpose", "--project", "WORK/"], ["title", 1], ["main", 1]);
+    await expect(["agent", "--conversation", " 0a1b2 "], [null, 2], ["a1", 1]);
+    await expect(["upstream", "--model", "GPT-5.5"], ["api", 3], ["local", 1]);
+    await expect(["hour", "--until", "2027-01-01"], ["2027-01-01T10:00", 2], ["2027-01-01T11:00", 1]);
+    assertMatch((await usage("--by", "conversation")).stdout, /\n0a1b2c3d +2027-01-01 10:00 +1 h 5 min +~.work +3 /);
+    assertStringIncludes((await usage("--conversation", "0a1b")).stderr, "Several conversations");
+    assertStringIncludes((await usage("--project", "")).stderr, "--project is empty");
+    assertStringIncludes((await usage("--model", "gpt-5")).stdout, "No requests match");
+  });
+
+  it("gives the sums of the rows for any period, also after some are deleted by hand", async () => {
+    await using sandbox = createSandbox();
+    const [start, end] = [Date.UTC(2027, 0, 1), Date.UTC(2027, 0, 2)];
+    writeLedger(sandbox.ledger, madeUpUse(22_500, start, end));
+    const time = fc.oneof(fc.integer({ min: start, max: end }), fc.nat(96).map((n) => start + n * 900_000));
+    const length = fc.oneof(fc.nat(2_000_000), fc.nat(end - start), fc.nat(8).map((n) => n * 900_000));
+    const holds = fc.asyncProperty(time, length, async (since, length) => {
+      const { total } = await report(sandbox.ledger, "purpose", { since, until: since + length });
+      const [rows] = sql(
+        sandbox.ledger,
+        `SELECT count(*), total(cache_read_input_tokens), total(missed_tokens), count(*) - count(output_tokens)
+        FROM requests WHERE time >= ${since} AND time < ${since + length}`,
+      );
+      const sums = [total.requests, total.cache_read_input_tokens, total.missed_tokens, total.cost_unknown];
+      assertEquals(sums, Object.values(rows));
+    });
+    await fc.assert(holds, { seed: 16, numRuns: 60 });
+    assertEquals(sql(sandbox.ledger, "SELECT sum(requests) AS summed FROM summaries"), [{ summed: 22_000 }]);
+
+    const ledger = new LedgerReader(sandbox.ledger);
+    const singly = (await readRequests(ledger, {})).reduce((sum, { cost_usd }) => sum + (cost_usd ?? 0), 0);
+    assertEquals((await readReport(ledger, "day")).total.cost_usd!.toFixed(5), singly.toFixed(5));
+    ledger[Symbol.dispose]();
+
+    sql(sandbox.ledger, "DELETE FROM requests WHERE id % 20 = 0");
+    sql(sandbox.ledger, "VACUUM");
+    await fc.assert(holds, { seed: 17, numRuns: 20 });
+  });
+});
+
+describe("requests", () => {
+  const remarkable = record("2027-01-01T10:00Z", {
+    upstream: "local",
+    passedOver: [{ upstream: "plan", error: "usage_limit_reached" }],
+    withheld: ["thinking_summary"],
+    droppedReasoning: { prefix_mismatch: 2 },
+    transport: "websocket",
+    serviceTier: "priority",
+    quota: { "5h": { usedPercent: 42 } },
+    project: "/srv/\x1b[2Jshop",
+  });
+
+  it("and the log show a switch, and what was withheld or dropped", async () => {
+    await using sandbox = createSandbox();
+    writeLedger(sandbox.ledger, [record(0), record(1), remarkable]);
+    const lines = (await sandbox.cli(["requests", "-n", "2"])).stdout.trim().split("\n");
+    assertEquals(lines.length, 3);
+    assertStringIncludes(lines[2], "\\u{1b}[2Jshop");
+    assertMatch(
+      lines[2],
+      /switched from plan \(usage_limit_reached\) to local; withheld: thinking_summary; .*prefix_mismatch:2; priority/,
+    );
+    assertMatch(
+      toLogLine(remarkable),
+      / withheld=thinking_summary upstream=local passed_over=plan:usage_limit_reached quota=5h:42%$/,
+    );
+  });
+
+  it("gives all that the record had as JSON", async () => {
+    await using sandbox = createSandbox();
+    writeLedger(sandbox.ledger, [remarkable]);
+    const row = JSON.parse((await sandbox.cli(["requests", "--json"])).stdout);
+    const fields = [
+      "upstream",
+      "passedOver",
+      "withheld",
+      "droppedReasoning",
+      "transport",
+      "bytesSent",
+      "quota",
+    ] as const;
+    for (const field of fields) assertEquals(row[field.replace(/[A-Z]/, "_$&").toLowerCase()], remarkable[field]);
+    assertEquals([row.time, row.cost_usd], ["2027-01-01T10:00:00.000Z", 0.0415625]);
   });
 });

@@ -1,36 +1,36 @@
 import { resolve } from "node:path";
+import { toPlainRows } from "../../ledger/plain_rows.ts";
 import { type Grouping, readReport } from "../../ledger/report.ts";
 import { toTable } from "../../ledger/table.ts";
-import { parsePeriod } from "../period.ts";
-import { ledgerPath } from "../../config/settings.ts";
+import { describeNothing, openLedger, parseSelection, type SelectionFlags } from "../ledger_access.ts";
 
-export interface UsageFlags {
+export interface UsageFlags extends SelectionFlags {
   by: Grouping;
-  since?: string;
-  until?: string;
   json?: boolean;
   csv?: boolean;
   html?: string;
 }
 
+const COUNTED: Partial<Record<Grouping, string>> = { miss: "cache misses", error: "errors" };
+
 export async function usage(flags: UsageFlags): Promise<void> {
-  const path = ledgerPath();
-  const period = parsePeriod(flags);
+  using ledger = openLedger();
+  const selection = parseSelection(ledger, flags);
   if (flags.html) {
-    if (resolve(flags.html) === path) throw new Error("--html names the ledger itself. Choose another file.");
-    const { toPage } = await import("../../ledger/page.ts");
-    await Deno.writeTextFile(flags.html, toPage(readReport(path, "day", period), readReport(path, "effort", period)));
+    if (resolve(flags.html) === ledger.path) throw new Error("--html names the ledger itself. Choose another file.");
+    const { toStaticPage } = await import("../../ledger/page/page.ts");
+    await Deno.writeTextFile(flags.html, await toStaticPage(ledger, selection));
     return console.log(`Wrote ${flags.html}`);
   }
 
-  const report = readReport(path, flags.by, period);
+  const report = await readReport(ledger, flags.by, selection);
   if (flags.json) {
-    const rows = report.rows.map(({ key, ...sums }) => ({ [flags.by]: key, ...sums }));
-    console.log(JSON.stringify({ total: report.total, rows }, null, 2));
+    console.log(JSON.stringify({ total: report.total, rows: toPlainRows(report) }, null, 2));
   } else if (flags.csv) {
-    console.log((await import("../../ledger/csv.ts")).toCsv(report, flags.by).trimEnd());
+    console.log((await import("../../ledger/csv.ts")).toCsv(report).trimEnd());
+  } else if (report.rows.length > 0) {
+    console.log(toTable(report));
   } else {
-    const when = flags.since || flags.until ? "in this period" : "yet";
-    console.log(report.rows.length > 0 ? toTable(report, flags.by) : `No requests are recorded ${when} in ${path}.`);
+    console.log(describeNothing(ledger, selection, COUNTED[flags.by] ?? "requests"));
   }
 }
