@@ -1,4 +1,4 @@
-// Flags that make Claude Code show what the ledger knows. They hold for one run, so no settings are edited.
+// What makes Claude Code show what the ledger knows. It is given for one run, so no settings file is edited.
 
 import { existsSync, readFileSync } from "node:fs";
 import { homedir } from "node:os";
@@ -7,11 +7,6 @@ import { env } from "../config/environment.ts";
 import type { Prices } from "../ledger/prices.ts";
 import { readPrices } from "./ledger_access.ts";
 import { ownCommand } from "./own_command.ts";
-
-function hasFlag(args: string[], ...flags: string[]): boolean {
-  const end = args.indexOf("--");
-  return args.slice(0, end < 0 ? undefined : end).some((arg) => flags.includes(arg.split("=")[0]));
-}
 
 /**
  * Gives Claude Code the standard prices of these models, which it would take for Claude's. It heeds the flag only with
@@ -22,7 +17,7 @@ export async function priceFlags(
   args: string[],
   prices: Prices = readPrices({ remembers: true }),
 ): Promise<string[]> {
-  if (hasFlag(args, "--managed-settings")) return [];
+  if (args.some((arg) => /^--managed-settings(=|$)/.test(arg))) return [];
   const overrides: [string, Record<string, number>][] = [];
   for (const model of new Set(models)) {
     const rates = await prices.ratesFor({ model, service_tier: null, time: Date.now(), input_above: 0 });
@@ -63,11 +58,10 @@ function quoteForShell(word: string): string {
 }
 
 /**
- * Makes `thinkthrough statusline` the status line, unless the user has one, gives settings of their own in `args`, or
- * asks for a run with no screen. `command` is the words that start this program.
+ * The `statusLine` setting that runs `thinkthrough statusline`, unless the user's settings have one. `command` is the
+ * words that start this program.
  */
-export function statusLineFlags(args: string[], command: string[] = ownCommand()): string[] {
-  if (hasFlag(args, "--settings", "-p", "--print") || settingsFiles(Deno.cwd()).some(setsStatusLine)) return [];
-  const statusLine = { type: "command", command: [...command, "statusline"].map(quoteForShell).join(" ") };
-  return ["--settings", JSON.stringify({ statusLine })];
+export function statusLineSetting(command: string[] = ownCommand()): { type: "command"; command: string } | undefined {
+  if (settingsFiles(Deno.cwd()).some(setsStatusLine)) return undefined;
+  return { type: "command", command: [...command, "statusline"].map(quoteForShell).join(" ") };
 }

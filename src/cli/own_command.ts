@@ -26,7 +26,7 @@ export function ownCommand(entry = Deno.mainModule): string[] {
   const has = (pattern: RegExp): boolean => flags.some((flag) => pattern.test(flag));
   // A package or a bundle must not take the settings of the folder in which it is run.
   if (!/^file:.*\.ts$/.test(entry) && !has(/^--(no-)?config/)) flags.push("--no-config");
-  // Without a lock file, Deno takes twice as long to start.
-  if (!has(/^--lock/)) flags.push(`--lock=${join(folders().home, "deno.lock")}`);
+  // Without a lock file, Deno takes twice as long to find the packages. A bundle has them inside.
+  if (!has(/^--lock/) && !entry.endsWith(".js")) flags.push(`--lock=${join(folders().home, "deno.lock")}`);
   return [Deno.execPath(), "run", "-qA", ...flags, entry.startsWith("file:") ? fileURLToPath(entry) : entry];
 }

@@ -4,7 +4,7 @@ import type { Rates, Terms } from "./prices.ts";
 import type { LedgerReader, Query } from "./reader.ts";
 import { PROJECT, type Selection, selectSummaries } from "./selection.ts";
 import { QUARTER_MS } from "./summaries.ts";
-import { addTally, COUNTS, emptyTally, type Sums, type Tally, toSums, toTally } from "./sums.ts";
+import { addTally, COUNTS, emptyTally, fillTally, type Sums, type Tally, toSums } from "./sums.ts";
 
 /** When a group's first request came and its last one ended, and where it worked. */
 interface About {
@@ -99,7 +99,7 @@ class Groups {
 const DAY = `quarter / ${DAY_MS / QUARTER_MS}`;
 
 /** A text that is the same for the summaries that have the same rates. */
-const TERMS = `concat_ws(' ', ${DAY}, coalesce(input_above, -1), quote(service_tier), model)`;
+const TERMS = `concat(${DAY}, ' ', input_above, ' ', service_tier, char(10), model)`;
 
 async function readRates(ledger: LedgerReader, { sql, parameters }: Query): Promise<Map<unknown, Rates | null>> {
   const rates = new Map<unknown, Rates | null>();
@@ -127,13 +127,14 @@ export async function readReports<By extends Grouping>(
   const reports = groupings.map((by) => new Groups(by));
   const rules: Rule[] = groupings.map((by) => RULES[by]);
   const counts = Object.values(COUNTS);
-  const project = rules.some(({ hasAbout }) => hasAbout) ? PROJECT : "NULL";
-  const columns = [...counts, TERMS, "first_time", "last_time", project, ...rules.map(({ sql }) => sql)];
+  const aboutSql = rules.some(({ hasAbout }) => hasAbout) ? ["first_time", "last_time", PROJECT] : [];
+  const columns = [...counts, TERMS, ...rules.map(({ sql }) => sql), ...aboutSql];
+  const [termsAt, aboutAt] = [counts.length, columns.length - aboutSql.length];
+  const tally = emptyTally();
   ledger.forEach(columns, source, (values) => {
-    const [terms, first_time, last_time, project, ...keys] = values.slice(counts.length);
-    const tally = toTally(values, rates.get(terms)!);
-    const about = { first_time, last_time, project } as About;
-    reports.forEach((groups, n) => groups.add(keys[n], tally, about));
+    fillTally(tally, values, rates.get(values[termsAt])!);
+    const about = { first_time: values[aboutAt], last_time: values[aboutAt + 1], project: values[aboutAt + 2] };
+    for (let n = 0; n < reports.length; n++) reports[n].add(values[termsAt + 1 + n], tally, about as About);
   });
   return Object.fromEntries(reports.map((groups) => [groups.by, groups.toReport()])) as Record<By, Report>;
 }

@@ -24,6 +24,8 @@ export interface Sums extends Counts {
 }
 
 const FIELDS = Object.keys(COUNTS) as (keyof Counts)[];
+/** The place of each count in a tally. */
+const AT = Object.fromEntries(FIELDS.map((field, n) => [field, n])) as Counts;
 const [COST, MISSED_COST, UNPRICED] = [0, 1, 2].map((n) => FIELDS.length + n);
 
 /** Sums while they are being added up: the counts in their order, and then the costs. As a list, that is quick. */
@@ -33,19 +35,20 @@ export function emptyTally(): Tally {
   return Array(UNPRICED + 1).fill(0);
 }
 
-function toCounts(values: Tally): Counts {
-  const counts = {} as Counts;
-  FIELDS.forEach((field, n) => counts[field] = values[n]);
-  return counts;
-}
-
-/** The tally of a summary whose values begin with those of {@linkcode COUNTS}. */
-export function toTally(values: unknown[], rates: Rates | null): Tally {
-  const tally = FIELDS.map((_, n) => (values[n] ?? 0) as number);
-  const counts = toCounts(tally);
-  if (rates) tally.push(costOf(counts, rates), costOfMiss(counts.missed_tokens, counts, rates), 0);
-  else tally.push(0, 0, counts.requests);
-  return tally;
+/** Puts into `tally` that of a summary whose values begin with those of {@linkcode COUNTS}. */
+export function fillTally(tally: Tally, values: unknown[], rates: Rates | null): void {
+  for (let n = 0; n < FIELDS.length; n++) tally[n] = (values[n] ?? 0) as number;
+  const billed = {
+    input_tokens: tally[AT.input_tokens],
+    cache_read_input_tokens: tally[AT.cache_read_input_tokens],
+    cache_creation_input_tokens: tally[AT.cache_creation_input_tokens],
+    output_tokens: tally[AT.output_tokens],
+    thinking_tokens: tally[AT.thinking_tokens],
+    web_searches: tally[AT.web_searches],
+  };
+  tally[COST] = rates ? costOf(billed, rates) : 0;
+  tally[MISSED_COST] = rates ? costOfMiss(tally[AT.missed_tokens], billed, rates) : 0;
+  tally[UNPRICED] = rates ? 0 : tally[AT.requests];
 }
 
 export function addTally(sum: Tally, more: Tally): Tally {
@@ -54,7 +57,8 @@ export function addTally(sum: Tally, more: Tally): Tally {
 }
 
 export function toSums(tally: Tally): Sums {
-  const counts = toCounts(tally);
+  const counts = {} as Counts;
+  for (const field of FIELDS) counts[field] = tally[AT[field]];
   const dollars = (n: number): number | null => tally[UNPRICED] < counts.requests ? roundDollars(tally[n]) : null;
   return Object.assign(counts, {
     cost_usd: dollars(COST),

@@ -9,13 +9,13 @@ import { startPlan } from "../support/plan.ts";
 import { CATALOGUE, prefixModel } from "../support/prefix_model.ts";
 import { CLIENT_KEY, until } from "../support/proxy.ts";
 import { sql } from "../support/records.ts";
-import { CLI, createSandbox, findProgram, isWindows, ROOT, type Sandbox, STD_FLAGS } from "../support/sandbox.ts";
+import { createSandbox, isWindows, ROOT, type Sandbox, STD_FLAGS } from "../support/sandbox.ts";
 import { call, type Item, type Json, reasoning, search, sse, text, upstreamEvents } from "../support/script.ts";
+import { inTerminal, openLauncher } from "../support/terminal.ts";
 import { startUpstream } from "../support/upstream.ts";
 
 const MODEL = "gpt-6.2-sol";
 const CLAUDE = join(CLAUDE_FOLDER, "claude");
-const TMUX = findProgram("tmux");
 
 /** A plan that caches by the prefix, uses 5% of its quota for each request, and keeps its own account of them. */
 function startCountingPlan(steps: Item[]) {
@@ -43,17 +43,17 @@ function startCountingPlan(steps: Item[]) {
   return { ...plan, reported };
 }
 
-/** The flags that a launcher in the sandbox's working folder would get. */
-async function statusLineFlags(sandbox: Sandbox, env = {}, args: string[] = []): Promise<string[]> {
+/** The setting that a launcher in the sandbox's working folder would get. */
+async function statusLineOf(sandbox: Sandbox, env = {}): Promise<Json | null> {
   const from = (path: string) => JSON.stringify(new URL(`../../src/cli/${path}`, import.meta.url));
   const script = sandbox.write(
     "flags.ts",
-    `import { statusLineFlags } from ${from("claude_flags.ts")};
+    `import { statusLineSetting } from ${from("claude_flags.ts")};
     import { ownCommand } from ${from("own_command.ts")};
-    console.log(JSON.stringify(statusLineFlags(Deno.args, ownCommand(${from("main.ts")}))));`,
+    console.log(JSON.stringify(statusLineSetting(ownCommand(${from("main.ts")})) ?? null));`,
   );
   const deno = [Deno.execPath(), "run", "-qA", "--config", join(ROOT, "deno.json"), ...STD_FLAGS];
-  return JSON.parse((await sandbox.spawn([...deno, script, ...args], env).done).stdout);
+  return JSON.parse((await sandbox.spawn([...deno, script], env).done).stdout);
 }
 
 describe("after sessions of the real Claude Code", () => {
@@ -123,7 +123,7 @@ describe("after sessions of the real Claude Code", () => {
   });
 });
 
-describe("the flags for Claude Code", () => {
+describe("the launcher's additions for Claude Code", () => {
   it("give it the ledger's prices", async () => {
     await using sandbox = createSandbox();
     const input_tokens_details = { cached_tokens: 60_000, cache_write_tokens: 10_000 };
@@ -144,38 +144,26 @@ describe("the flags for Claude Code", () => {
     for (const file of files) {
       await using sandbox = createSandbox();
       sandbox.write(file, own);
-      assertEquals(await statusLineFlags(sandbox), [], file);
+      assertEquals(await statusLineOf(sandbox), null, file);
     }
     await using sandbox = createSandbox();
     const CLAUDE_CONFIG_DIR = dirname(sandbox.write("elsewhere/settings.json", own));
-    assertEquals(await statusLineFlags(sandbox, { CLAUDE_CONFIG_DIR }), []);
-    assertEquals(await statusLineFlags(sandbox, {}, ["--settings=own.json"]), []);
+    assertEquals(await statusLineOf(sandbox, { CLAUDE_CONFIG_DIR }), null);
     sandbox.write(files[0], own);
-    assertEquals((await statusLineFlags(sandbox, { CLAUDE_CONFIG_DIR: sandbox.work }))[0], "--settings");
+    assertEquals((await statusLineOf(sandbox, { CLAUDE_CONFIG_DIR: sandbox.work }))?.type, "command");
   });
 
-  it("put the quota and the session's cost into its status line, in a terminal", { ignore: !TMUX }, async () => {
+  it("put the quota and the session's cost into its status line, in a terminal", inTerminal, async () => {
     await using plan = startCountingPlan([]);
     const { sandbox } = plan;
-    const projects = { [sandbox.work]: { hasTrustDialogAccepted: true } };
-    sandbox.write(".claude.json", JSON.stringify({ hasCompletedOnboarding: true, projects }));
-    const env = { ...QUIET, ...plan.auth.env, PATH: `${CLAUDE_FOLDER}:/usr/bin:/bin`, LANG: "C.UTF-8" };
-    const tmux = (...args: string[]) => sandbox.spawn([TMUX!, "-S", join(sandbox.home, "tmux"), ...args], env).done;
-    const shows = (pattern: RegExp) => until(async () => pattern.test((await tmux("capture-pane", "-p")).stdout));
-    const launcher = [...CLI, "claude", ...plan.flags, ...await statusLineFlags(sandbox)];
-    const pid = Number((await tmux("new-session", "-dPF", "#{pane_pid}", "-x", "140", "-y", "40", ...launcher)).stdout);
-    try {
-      await shows(/thinkthrough: no usage yet/);
-      await tmux("send-keys", "Please fix the build of this project");
-      await shows(/of this project/);
-      await tmux("send-keys", "Enter");
-      await shows(/5h (5|10)% · \$0\.\d+ at API prices · cache \d+% · thinking 30%/);
-      const purposes = () => sql(sandbox.ledger, "SELECT purpose FROM requests").map(({ purpose }) => purpose).sort();
-      await until(() => purposes().length === 2);
-      assertEquals(purposes(), ["main", "title"]);
-    } finally {
-      Deno.kill(pid, "SIGTERM");
-      await until(async () => (await tmux("has-session")).code !== 0);
-    }
+    const settings = JSON.stringify({ statusLine: await statusLineOf(sandbox) });
+    await using terminal = await openLauncher(sandbox, [...plan.flags, "--settings", settings], plan.auth.env);
+    await terminal.waitFor(/thinkthrough: no usage yet/);
+    await terminal.enter("Please fix the build of this project");
+    await terminal.waitFor(/5h (5|10)% · \$0\.\d+ at API prices · cache \d+% · thinking 30%/);
+    const purposes = () => sql(sandbox.ledger, "SELECT purpose FROM requests").map(({ purpose }) => purpose).sort();
+    await until(() => purposes().length === 2);
+    assertEquals(purposes(), ["main", "title"]);
+    await terminal.exit();
   });
 });

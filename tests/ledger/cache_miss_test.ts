@@ -108,6 +108,19 @@ describe("a request's traits", () => {
     assertEquals(readTraits(SESSION, { messages: turns(nested) }).project, null);
   });
 
+  it("take Claude Code's hint over the request's form, and know an SDK's compaction", () => {
+    const hinted = (hint: string) => new Headers([...SESSION, ["x-claude-code-request-class", hint]]);
+    const purposes = [
+      readTraits(hinted("auxiliary"), FIRST),
+      readTraits(hinted("compaction"), FIRST),
+      readTraits(hinted("main"), {}),
+      readTraits(SESSION, {}),
+      readTraits(new Headers(), {}),
+      readTraits(new Headers(), { compaction: { type: "summarize" } }),
+    ].map(({ purpose }) => purpose);
+    assertEquals(purposes, ["other", "compaction", "main", "other", "main", "compaction"]);
+  });
+
   it("have a folder only where Claude Code gives one, and never a line of the user's", () => {
     const projectOf = (request: Json) => readTraits(SESSION, request).project;
     const note = {
