@@ -40,12 +40,15 @@ export type SearchResults =
   | { type: "web_search_result"; url: string; title: string; encrypted_content: string; page_age: null }[]
   | { type: "web_search_tool_result_error"; error_code: "unavailable" };
 
+/** Who has called a tool. Here it is always the model itself. */
+export type Caller = { type: "direct" };
+
 /** One block of a reply. */
 export type ContentBlock =
   | { type: "text"; text: string; citations?: Citation[] }
   | { type: "thinking"; thinking: string; signature: string }
-  | { type: "tool_use" | "server_tool_use"; id: string; name: string; input: unknown }
-  | { type: "web_search_tool_result"; tool_use_id: string; content: SearchResults }
+  | { type: "tool_use" | "server_tool_use"; id: string; name: string; input: unknown; caller: Caller }
+  | { type: "web_search_tool_result"; tool_use_id: string; content: SearchResults; caller: Caller }
   | { type: "compaction"; content: string | null; encrypted_content: null; tool_changes?: unknown[] };
 
 /** An addition to the open block. */

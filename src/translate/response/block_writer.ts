@@ -1,6 +1,6 @@
 import { isPortable, newId } from "../../protocol/ids.ts";
 import { LIMITS } from "../../protocol/limits.ts";
-import type { BlockDelta, ContentBlock, MessagesEvent } from "../../protocol/messages/reply.ts";
+import type { BlockDelta, Caller, ContentBlock, MessagesEvent } from "../../protocol/messages/reply.ts";
 import { badUpstream } from "../../protocol/proxy_error.ts";
 import { isObject, nestsWithin, tryParseJson } from "../../util/json.ts";
 import type { ReplyContext } from "../reply_context.ts";
@@ -14,6 +14,8 @@ export type Ending = "whole" | "cut";
 
 /** What comes after writing a draft: wait for more of it, go on to the next, or write nothing more. */
 type Step = "wait" | "next" | "stop";
+
+const caller: Caller = Object.freeze({ type: "direct" });
 
 /** Clients would guess at arguments that are not whole, and run the tool with a part of them. */
 function isWholeCall({ name, text, hasFinalValue }: Draft): boolean {
@@ -130,7 +132,9 @@ export class BlockWriter {
   #writeCall(draft: Draft, hasEnded: boolean, ending: Ending | undefined): Step {
     if (draft.name) {
       const name = this.context.toolNames.get(draft.name) ?? draft.name;
-      if (!this.#isBlockOpen) this.#openBlock({ type: "tool_use", id: this.#claimCallId(draft), name, input: {} });
+      if (!this.#isBlockOpen) {
+        this.#openBlock({ type: "tool_use", id: this.#claimCallId(draft), name, input: {}, caller });
+      }
       if (draft.unsent) this.#addDelta({ type: "input_json_delta", partial_json: takeUnsent(draft) });
     }
     if (hasEnded && isWholeCall(draft)) return "next";
@@ -150,10 +154,10 @@ export class BlockWriter {
   #writeSearch({ final }: Draft): Step {
     if (final?.type !== "web_search_call") return "next";
     const id = newId("srvtoolu");
-    this.#openBlock({ type: "server_tool_use", id, name: "web_search", input: {} });
+    this.#openBlock({ type: "server_tool_use", id, name: "web_search", input: {}, caller });
     this.#addDelta({ type: "input_json_delta", partial_json: JSON.stringify(toSearchInput(final)) });
     this.#closeBlock();
-    this.#openBlock({ type: "web_search_tool_result", tool_use_id: id, content: toSearchResults(final) });
+    this.#openBlock({ type: "web_search_tool_result", tool_use_id: id, content: toSearchResults(final), caller });
     return "next";
   }
 

@@ -2,8 +2,9 @@ import { APIError } from "@anthropic-ai/sdk";
 import { assertEquals, assertNotEquals, assertRejects, assertStringIncludes } from "@std/assert";
 import { describe, it } from "@std/testing/bdd";
 import { MODES, parseEvents, readUntil, startProxy, THINK, withoutNotes } from "../../support/proxy.ts";
+import { used } from "../../support/reply.ts";
 import { call, type Json, reasoning, search, sse, text, upstreamEvents, USAGE } from "../../support/script.ts";
-import { assistant, result, say, use, user } from "../../support/translate.ts";
+import { assistant, result, say, user } from "../../support/translate.ts";
 import { liveReply, type Responder } from "../../support/upstream.ts";
 
 /** Runs a check on the message of each mode. */
@@ -95,12 +96,12 @@ describe("a reply", () => {
     return inBothModes(
       () => ({ items }),
       {},
-      ({ content }) => assertEquals(content, [use("call_1", "Read", { a: 1 })]),
+      ({ content }) => assertEquals(content, [used("call_1", "Read", { a: 1 })]),
     );
   });
 
   it("gives a new id to a call that reuses one", () => {
-    const messages = [assistant(use("call_0")), user(result("call_0", "x"))];
+    const messages = [assistant(used("call_0")), user(result("call_0", "x"))];
     const items = ["call_0", "call_1", "call_1"].map((id) => call("Read", {}, id));
     return inBothModes(() => ({ items }), { messages }, ({ content }) => {
       assertEquals(new Set(["call_0", ...content.map(({ id }: Json) => id)]).size, 4);

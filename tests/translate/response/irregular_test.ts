@@ -2,8 +2,9 @@ import { APIError } from "@anthropic-ai/sdk";
 import { assertEquals, assertMatch, assertRejects } from "@std/assert";
 import { describe, it } from "@std/testing/bdd";
 import { assertGrammar, MODES, parseEvents, readUntil, startProxy } from "../../support/proxy.ts";
+import { used } from "../../support/reply.ts";
 import { call, type Item, itemEvents, type Json, text, upstreamEvents, USAGE } from "../../support/script.ts";
-import { say, use } from "../../support/translate.ts";
+import { say } from "../../support/translate.ts";
 import { type Answer, liveReply } from "../../support/upstream.ts";
 
 const END = { type: "response.completed", response: { usage: USAGE } };
@@ -48,7 +49,7 @@ async function streamed(fields: Json, first: Json[], seen: string, rest: Json[])
 
 const lastTypes = (events: Json[]) => events.slice(-2).map(({ type }) => type);
 const [a, b] = ["a", "b"].map((path) => call("Read", { path }, `call_${path}`));
-const BOTH_CALLS = ["a", "b"].map((path) => use(`call_${path}`, "Read", { path }));
+const BOTH_CALLS = ["a", "b"].map((path) => used(`call_${path}`, "Read", { path }));
 
 describe("an event finds its item", () => {
   it("by its id, where there is no index and every item ends last, as with llama.cpp", () => {
@@ -104,7 +105,7 @@ describe("a final value that differs from the deltas", () => {
     [
       withDeltas(call("Bash", { c: "rm -rf a/b" }, "call_1"), '{"c":"rm -rf b'),
       "rm -rf b",
-      use("call_1", "Bash", { c: "rm -rf a/b" }),
+      used("call_1", "Bash", { c: "rm -rf a/b" }),
     ],
     [withDeltas(text("Do NOT delete it."), "Do ", "delete it."), "delete it.", say("Do NOT delete it.")],
   ];
@@ -146,7 +147,7 @@ describe("a call that is not whole", () => {
 
   it("ends a reply that was cut, whatever follows it", () => {
     const end = { incomplete_details: { reason: "max_output_tokens" } };
-    const block = use(broken.done.call_id, "Bash", { command: "rm -r build" });
+    const block = used(broken.done.call_id, "Bash", { command: "rm -r build" });
     return assertContent({ items: [broken, text("a END")], end }, [block], { stop_sequences: ["END"] }, "max_tokens");
   });
 });
@@ -170,7 +171,7 @@ describe("blanks without end", () => {
   it("are not a long run in a string, or in plain text", () => {
     const padded = `a${" ".repeat(5000)}b`;
     const items = [text(padded), call("Write", { padded }, "call_1")];
-    return assertContent({ items }, [say(padded), use("call_1", "Write", { padded })]);
+    return assertContent({ items }, [say(padded), used("call_1", "Write", { padded })]);
   });
 });
 
