@@ -146,6 +146,18 @@ describe("the real Claude Code", () => {
     assertEquals([result.is_error, proxy.requests.length], [true, 1]);
   });
 
+  it("goes on without its advisor, which needs Anthropic's servers", async () => {
+    await using sandbox = createSandbox();
+    const refusals: string[] = [];
+    await using proxy = startProxy(undefined, { onRefusal: ({ message }) => refusals.push(message) });
+    const args = [...headless("Hi."), "--model", "claude-sonnet-5", "--settings", '{"advisorModel":"opus"}'];
+    const { result } = await runClaudeCode(sandbox, proxy.url, args, {
+      CLAUDE_CODE_ENABLE_EXPERIMENTAL_ADVISOR_TOOL: "1",
+    });
+    assertEquals(result, "Hello");
+    assertStringIncludes(refusals.join(), "advisor_20260301");
+  });
+
   it("recovers from a connection that is cut in mid-answer", async () => {
     await using sandbox = createSandbox();
     const whole = { items: [text("The whole answer.")] };
