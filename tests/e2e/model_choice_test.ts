@@ -61,8 +61,8 @@ describe("thinkthrough claude in a terminal", () => {
     const [, session] = screen.match(/^claude --resume (\S+)/m)!;
     assertStringIncludes(screen, `\nthinkthrough claude --upstream ${upstream.url} --resume ${session}`);
 
-    await using resumed = await test.launch("--resume", session);
-    await resumed.waitFor(/● Hello/);
+    await using resumed = await test.launch("--resume", session, "--permission-mode", "acceptEdits");
+    await resumed.waitFor(/● Hello[^]*accept edits on/);
   });
 
   it("takes back a slot and the default too, and gives neither a million tokens", inTerminal, async () => {

@@ -39,7 +39,7 @@ export class ModelWatch implements AsyncDisposable {
   /** The file as it last was with the user's own model, and as it was at the last look. */
   #theirs: Snapshot = { text: "{}\n", values: {} };
   #lastText: string | undefined;
-  /** Commands up to this time have been dealt with. */
+  /** A command explains one change at most, so those up to this time no longer count. */
   #handledUntil = Date.now();
   #looking: Promise<void> = Promise.resolve();
   #timer = setInterval(() => this.#queue(() => this.#look(false)), POLL_MS);
@@ -84,9 +84,11 @@ export class ModelWatch implements AsyncDisposable {
     this.#lastText = now?.text;
     if (!now || !hasSettled) return;
     const model = typeof now.values.model === "string" ? now.values.model : undefined;
-    if (model === this.#theirs.values.model || !this.#wasChosenHere(model)) return void (this.#theirs = now);
+    const hasChanged = model !== this.#theirs.values.model;
+    const isOurs = hasChanged && this.#wasChosenHere(model);
+    if (hasChanged) this.#handledUntil = Date.now();
+    if (!isOurs) return void (this.#theirs = now);
 
-    this.#handledUntil = Date.now();
     const restored = JSON.stringify({ ...now.values, model: this.#theirs.values.model }, null, 2);
     const isAsBefore = isDeepStrictEqual(JSON.parse(restored), this.#theirs.values);
     replaceFile(this.#path, isAsBefore ? this.#theirs.text : `${restored}\n`);
@@ -98,7 +100,7 @@ export class ModelWatch implements AsyncDisposable {
     const isOffered = model !== undefined && this.models.offers(model);
     if (isOffered && !CLAUDE_NAME.test(model)) return true;
     const command = this.#lastCommand();
-    return command === `/model ${model ?? "default"}` || (command === "/model" && (isOffered || !model));
+    return command === `/model ${model ?? "default"}`.toLowerCase() || (command === "/model" && (isOffered || !model));
   }
 
   /** The latest `/model` in Claude Code's history of prompts, if it is new and was typed in this folder. */
@@ -106,6 +108,6 @@ export class ModelWatch implements AsyncDisposable {
     const lines = readIfPresent(join(this.#folder, "history.jsonl"))?.split("\n");
     const entry = tryParseJson(lines?.findLast((line) => line.includes('"display":"/model')) ?? "");
     const isOurs = isObject(entry) && entry.project === Deno.cwd() && Number(entry.timestamp) > this.#handledUntil;
-    return isOurs ? String(entry.display).trim().replace(/\s+/g, " ") : undefined;
+    return isOurs ? String(entry.display).trim().replace(/\s+/g, " ").toLowerCase() : undefined;
   }
 }
