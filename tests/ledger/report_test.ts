@@ -6,8 +6,9 @@ import { toLogLine } from "../../src/cli/log.ts";
 import { LedgerReader } from "../../src/ledger/reader.ts";
 import { readReport } from "../../src/ledger/report.ts";
 import { readRequests } from "../../src/ledger/requests.ts";
+import { until } from "../support/proxy.ts";
 import { madeUpUse, NO_USAGE, record, report, sql, writeLedger } from "../support/records.ts";
-import { createSandbox, isWindows } from "../support/sandbox.ts";
+import { CLI, createSandbox, isWindows } from "../support/sandbox.ts";
 import type { Json } from "../support/script.ts";
 
 const ODD_MODEL = '=1+1,"</title></text><script>alert(1)</script>';
@@ -182,6 +183,15 @@ describe("requests", () => {
       toLogLine(remarkable),
       / withheld=thinking_summary upstream=local passed_over=plan:usage_limit_reached quota=5h:42%$/,
     );
+  });
+
+  it("follows until nothing reads it", { ignore: isWindows }, async () => {
+    await using sandbox = createSandbox();
+    writeLedger(sandbox.ledger, [remarkable]);
+    const script = '{ "$@" requests --follow; echo "ended with $?" >&2; } | head -1';
+    const { output } = sandbox.spawn(["sh", "-c", script, "sh", ...CLI]);
+    await until(() => (writeLedger(sandbox.ledger, [record(0)]), output.stderr));
+    assertEquals(output.stderr, "ended with 0\n");
   });
 
   it("gives all that the record had as JSON", async () => {

@@ -60,7 +60,10 @@ function toCard(selector: string, title: string, legend: string[][], options: Pl
     ariaLabel: title,
     document,
   });
-  return element(selector, [element("div.legend", [element("h2", [title]), ...swatches]), svg]);
+  return element(selector, [
+    element("div.legend", [element("h2", [title]), ...swatches]),
+    element("div.scroll", [svg]),
+  ]);
 }
 
 /** Stacked bars, and the legend of the kinds that occur in them. */

@@ -31,8 +31,8 @@ export function toHeader({ ledger, selection }: View, name: Child, beside?: Elem
   const span = readSpan(ledger, selection);
   const folder = project ? "path" in project ? project.path : project.name : conversation && span?.project;
   const subjects = [
-    conversation && `conversation ${say.shortId(conversation)}`,
     folder && say.shortPath(folder),
+    conversation && `conversation ${say.shortId(conversation)}`,
     model,
   ];
   const title = subjects.filter(Boolean).map((subject) => printable(` / ${subject}`));

@@ -47,6 +47,7 @@ nav a[aria-current] { background: var(--accent); color: var(--card); font-weight
 .legend h2 { margin-right: auto }
 .swatch { color: var(--faint); font-size: .85rem }
 .swatch::before { content: "■ "; color: var(--colour) }
+.card.turns svg { min-width: 900px; font-size: 11px }
 .card svg { width: 100%; color: var(--faint); font-size: 11px }
 
 .scroll + .note { margin: 4px 8px 0 }
@@ -66,9 +67,8 @@ tr.total { font-weight: 600 }
 @media (max-width: 820px) { .grid { grid-template-columns: minmax(0, 1fr) } }
 @media (max-width: 520px) {
   .card svg { font-size: 16px }
-  .turns svg { font-size: 24px }
   .tiles { grid-template-columns: 1fr 1fr }
   nav a { padding: 4px 8px }
   .minor { display: none }
-  td.words { max-width: 150px }
+  td.words { max-width: 170px }
 }`;

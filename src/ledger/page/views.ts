@@ -154,7 +154,11 @@ async function viewOverview(
 export async function viewPast(view: View, { listsAll = false } = {}): Promise<Element[]> {
   const span = readSpan(view.ledger, view.selection);
   if (!span) {
-    return [card("No requests in this period", [note("Those of `thinkthrough claude` and `serve` show here.")], true)];
+    return [
+      card("No requests in this period", [
+        note("Start thinkthrough claude or thinkthrough serve, and its requests show here."),
+      ], true),
+    ];
   }
   if (view.selection.conversation) return await viewConversation(view);
   return await viewOverview(view, span.last_time - span.first_time > SHORT_PERIOD_MS ? "day" : "hour", listsAll);
