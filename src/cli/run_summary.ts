@@ -58,7 +58,7 @@ function describeTokens(records: UsageRecord[]): string {
     return field === "thinking_tokens" ? `of which ${sum} thinking` : `${sum} ${label.replace("_", " ")}`;
   });
   const unknown = missing("thinking_tokens");
-  const gap = unknown === records.length ? " (thinking unknown)" : ` (${unknown} reported no thinking count)`;
+  const gap = unknown === records.length ? ", thinking unknown" : ` (${unknown} reported no thinking count)`;
   return [requests, ...sums].join(", ") + (unknown > 0 ? gap : "");
 }
 

@@ -126,14 +126,14 @@ export function inTransaction(db: DatabaseSync, work: () => void): void {
   }
 }
 
-/** Brings the ledger to the latest version. Several processes may try at once. */
-export function migrate(db: DatabaseSync): void {
-  const isCurrent = readVersion(db) === VERSION;
+/** Brings the ledger to a version. Several processes may try at once. */
+export function migrate(db: DatabaseSync, version = VERSION): void {
+  const isCurrent = readVersion(db) === version;
   // With NORMAL, a commit outlives the process without waiting for the disk.
   db.exec("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL");
   if (isCurrent) return;
   inTransaction(db, () => {
-    for (const step of MIGRATIONS.slice(readVersion(db))) db.exec(step);
-    db.exec(`PRAGMA application_id = ${APPLICATION_ID}; PRAGMA user_version = ${VERSION}`);
+    for (const step of MIGRATIONS.slice(readVersion(db), version)) db.exec(step);
+    db.exec(`PRAGMA application_id = ${APPLICATION_ID}; PRAGMA user_version = ${version}`);
   });
 }

@@ -80,6 +80,16 @@ describe("the ledger", () => {
     }
   });
 
+  it("of version 1 is read and left as it is while a proxy of that release has it open", async () => {
+    await using sandbox = createSandbox();
+    sandbox.write(".thinkthrough/ledger.sqlite", Deno.readFileSync(new URL("version_1.sqlite", import.meta.url)));
+    using earlierProxy = new DatabaseSync(sandbox.ledger);
+    const version = () => earlierProxy.prepare("PRAGMA user_version").get()!.user_version;
+    assertEquals(version(), 1);
+    const { total } = JSON.parse((await sandbox.cli(["usage", "--json"])).stdout);
+    assertEquals([total.requests, total.cost_usd, version()], [3, 1.26264, 1]);
+  });
+
   it("shows a request while it runs, and as interrupted once its proxy is killed", async () => {
     await using sandbox = createSandbox();
     const replies = [liveReply(), liveReply()];

@@ -140,7 +140,7 @@ describe("the summary of a run", () => {
 
   it("gives nothing that is unknown as 0", async () => {
     const unsplit = record(now, { model: "qwen3" }, { thinking_tokens: null });
-    assertMatch(await summarize(unsplit), /cost unknown\n.* 500 output \(thinking unknown\)$/);
+    assertMatch(await summarize(unsplit), /cost unknown\n.* 500 output, thinking unknown$/);
     assertMatch(
       await summarize(unsplit, record(now)),
       /\$0.017\+ at .*\n.* 200 thinking \(1 reported no thinking count\)$/,
