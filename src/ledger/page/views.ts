@@ -73,7 +73,7 @@ function topTable(report: Report, link: Linker, headings?: string[]): Element[] 
   const all = reportColumns(report);
   const columns = headings ? [all[0], ...pick([ROUGH_INPUT, THINKING_SHARE, ...all], ...headings)] : all;
   const weigh = weigher(report);
-  const isLinked = by === "project" || by === "conversation" || by === "model";
+  const isLinked = by === "project" || by === "conversation";
   const shown = rows.slice(0, by === "miss" ? Infinity : TOP_ROWS);
   const options: TableOptions<Line> = {
     share: ({ sums }) => weigh(sums) / weigh(total) || 0,
@@ -86,7 +86,7 @@ function topTable(report: Report, link: Linker, headings?: string[]): Element[] 
 const BRIEF = ["Requests", "Input", "Of all", "Cached", "Cost"];
 
 function missCard(report: Report, link: Linker): Element {
-  return card("Cache misses", report.rows.length > 0 ? topTable(report, link) : [note("No turn missed the cache.")]);
+  return card("Cache misses", report.rows.length > 0 ? topTable(report, link) : [note("None is recorded.")]);
 }
 
 /** What is left, and what is running. */
