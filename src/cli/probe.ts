@@ -46,7 +46,7 @@ export class Probe {
       message,
       usage: [
         `upstream usage  ${JSON.stringify(upstream?.usage) ?? "not reported"}`,
-        `client usage    ${JSON.stringify(message.usage)}`,
+        `client usage    ${JSON.stringify(message.usage, (_, value) => value ?? undefined)}`,
       ],
     };
   }

@@ -38,7 +38,7 @@ export function streamed(start: MessagesEvent): ReplyFormat {
   /** Claude Code gives up on a long run of pings, but not on empty deltas in a thinking block. */
   function filler(): string {
     if (openThinking === undefined) return encode([{ type: "ping" }]);
-    const delta = { type: "thinking_delta", thinking: "" } as const;
+    const delta = { type: "thinking_delta", thinking: "", estimated_tokens: null } as const;
     return encode([{ type: "content_block_delta", index: openThinking, delta }]);
   }
   return { contentType: "text/event-stream", carriesErrors: true, encode, filler };

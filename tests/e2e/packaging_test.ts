@@ -28,7 +28,7 @@ describe("as it is shipped", () => {
     const process = sandbox.spawn([DENO, "run", "-q", ...PROJECT, "--no-prompt", "--allow-net", program]);
     const client = clientOf(`http://127.0.0.1:${(await process.waitFor(/(\d+)\n/))[1]}`);
     assertEquals((await client.ask(true, THINK)).usage.output_tokens_details.thinking_tokens, 163);
-    assertEquals(await client.sdk.messages.countTokens(ASK), { input_tokens: 5 });
+    assertEquals((await client.sdk.messages.countTokens(ASK)).input_tokens, 5);
   });
 
   it("`deno task install` gives a command that runs without the clone, Deno's cache or its PATH", posix, async () => {
@@ -66,7 +66,7 @@ describe("as it is shipped", () => {
     await proxy.ask(true);
     const source = { type: "base64", media_type: "application/pdf", data: pdf(["one", "two"]).toString("base64") };
     const count = await proxy.post({ messages: [user({ type: "document", source })] }, {}, "/v1/messages/count_tokens");
-    assertEquals([await count.json(), proxy.output.stderr], [{ input_tokens: 2007 }, ""]);
+    assertEquals([(await count.json()).input_tokens, proxy.output.stderr], [2007, ""]);
 
     assertStringIncludes(await run("demo"), '"thinking_tokens":163');
     assertStringIncludes(await run("doctor", ...flags), '"thinking_tokens":163');

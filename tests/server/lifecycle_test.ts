@@ -37,7 +37,7 @@ describe("a request in flight", () => {
     const reader = (await proxy.post({ ...THINK, stream: true })).body!.getReader();
     let received = await readUntil(reader, "event: ping");
     live.send(events.slice(0, 3));
-    received += await readUntil(reader, '{"type":"thinking_delta","thinking":""}');
+    received += await readUntil(reader, '{"type":"thinking_delta","thinking":"",');
     live.send(events.slice(3, 4));
     received += await readUntil(reader, "content_block_stop") + await readUntil(reader, "event: ping");
     live.send(events.slice(4));

@@ -13,7 +13,7 @@ export function translated(fields: Json, options?: TranslateOptions): Json {
 
 export const user = (...content: Json[]) => ({ role: "user", content });
 export const assistant = (...content: Json[]) => ({ role: "assistant", content });
-export const say = (text: string) => ({ type: "text", text });
+export const say = (text: string) => ({ type: "text", text, citations: null });
 export const use = (id: string, name = "Read", input = {}) => ({ type: "tool_use", id, name, input });
 export const result = (id: string, content: unknown, more = {}) => ({
   type: "tool_result",

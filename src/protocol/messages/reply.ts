@@ -45,7 +45,7 @@ export type Caller = { type: "direct" };
 
 /** One block of a reply. */
 export type ContentBlock =
-  | { type: "text"; text: string; citations?: Citation[] }
+  | { type: "text"; text: string; citations: Citation[] | null }
   | { type: "thinking"; thinking: string; signature: string }
   | { type: "tool_use" | "server_tool_use"; id: string; name: string; input: unknown; caller: Caller }
   | { type: "web_search_tool_result"; tool_use_id: string; content: SearchResults; caller: Caller }
@@ -55,7 +55,7 @@ export type ContentBlock =
 export type BlockDelta =
   | { type: "text_delta"; text: string }
   | { type: "citations_delta"; citation: Citation }
-  | { type: "thinking_delta"; thinking: string; estimated_tokens?: null }
+  | { type: "thinking_delta"; thinking: string; estimated_tokens: null }
   | { type: "signature_delta"; signature: string }
   | { type: "input_json_delta"; partial_json: string }
   | { type: "compaction_delta"; content: string | null; encrypted_content: null };

@@ -10,6 +10,6 @@ export function countingTokens(): Endpoint {
     // Claude Code sends some 25 counts at once. Each gets its own turn of the event loop, so that streams go on.
     await (queue = queue.then(() => new Promise((resolve) => setTimeout(resolve))));
     const body = await readMessagesRequest(request, scope);
-    return { input_tokens: await services.backend.countTokens(body, scope.signal) };
+    return { input_tokens: await services.backend.countTokens(body, scope.signal), context_management: null };
   };
 }

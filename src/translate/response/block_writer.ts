@@ -85,7 +85,7 @@ export class BlockWriter {
   #writeText(draft: Draft, hasEnded: boolean): Step {
     const { stopSequences } = this.context;
     const text = this.#heldText + takeUnsent(draft);
-    if (text && !this.#isBlockOpen) this.#openBlock({ type: "text", text: "" });
+    if (text && !this.#isBlockOpen) this.#openBlock({ type: "text", text: "", citations: null });
     const isPlain = stopSequences.length === 0 && !text.includes(MARKER_START);
     const visible = isPlain ? { shown: text, held: "" } : toVisibleText(text, stopSequences, hasEnded);
     if (visible.shown) this.#addDelta({ type: "text_delta", text: visible.shown });

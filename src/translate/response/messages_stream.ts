@@ -32,7 +32,7 @@ type Controller = TransformStreamDefaultController<MessagesEvent>;
  *   .pipeThrough(new TextDecoderStream())
  *   .pipeThrough(new TextLineStream({ allowCR: true }))
  *   .pipeThrough(new MessagesStream(reply));
- * assertEquals((await foldMessage(events)).content, [{ type: "text", text: "Hi" }]);
+ * assertEquals((await foldMessage(events)).content, [{ type: "text", text: "Hi", citations: null }]);
  * ```
  */
 export class MessagesStream extends TransformStream<string | string[], MessagesEvent> {
