@@ -5,8 +5,6 @@ import { printable } from "../util/text.ts";
 import type { Quota } from "../transport/quota.ts";
 import type { ProxyError } from "../protocol/proxy_error.ts";
 
-export { describeDropped };
-
 export function describeQuota(quota: Quota): string {
   return Object.entries(quota).map(([window, { usedPercent }]) => `${window}:${usedPercent}%`).join(",");
 }

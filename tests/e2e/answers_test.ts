@@ -156,14 +156,13 @@ describe("the launcher's additions for Claude Code", () => {
   it("put the quota and the session's cost into its status line, in a terminal", inTerminal, async () => {
     await using plan = startCountingPlan([]);
     const { sandbox } = plan;
-    const settings = JSON.stringify({ statusLine: await statusLineOf(sandbox) });
-    await using terminal = await openLauncher(sandbox, [...plan.flags, "--settings", settings], plan.auth.env);
+    await using terminal = await openLauncher(sandbox, plan.flags, plan.auth.env);
     await terminal.waitFor(/thinkthrough: no usage yet/);
     await terminal.enter("Please fix the build of this project");
     await terminal.waitFor(/5h (5|10)% · \$0\.\d+ at API prices · cache \d+% · thinking 30%/);
     const purposes = () => sql(sandbox.ledger, "SELECT purpose FROM requests").map(({ purpose }) => purpose).sort();
     await until(() => purposes().length === 2);
     assertEquals(purposes(), ["main", "title"]);
-    await terminal.exit();
+    assertMatch(await terminal.exit(), /quota on codex: 5h .*\n.* the API would have cost \$0\.\d+/);
   });
 });

@@ -57,7 +57,7 @@ describe("thinkthrough claude", () => {
     await using upstream = startUpstream(undefined, { other: models });
     const env = scripted(
       sandbox,
-      `shift 2; printf '%s|' "$@" $ANTHROPIC_DEFAULT_OPUS_MODEL $ANTHROPIC_DEFAULT_HAIKU_MODEL; exit 7`,
+      `shift 4; printf '%s|' "$@" $ANTHROPIC_DEFAULT_OPUS_MODEL $ANTHROPIC_DEFAULT_HAIKU_MODEL; exit 7`,
     );
     const args = [
       "mcp",

@@ -6,8 +6,9 @@ import { GivenSettings } from "../launcher/given_settings.ts";
 import { type Invocation, toInvocation } from "../launcher/invocation.ts";
 import { ModelWatch } from "../launcher/model_watch.ts";
 import { CLAUDE_NAME, LaunchModels } from "../launcher/models.ts";
-import { resumeHint, summarize } from "../launcher/summary.ts";
+import { resumeHint } from "../launcher/summary.ts";
 import { openProxy } from "../proxy.ts";
+import { summarizeRun } from "../run_summary.ts";
 import { takeStopSignals, unlessStopping } from "../signals.ts";
 
 export interface ClaudeFlags extends ProxyFlags {
@@ -73,7 +74,7 @@ export async function claude(args: string[], flags: ClaudeFlags): Promise<number
     return await runClaudeCode(invocation);
   } finally {
     await proxy.close();
-    for (const line of [...isInteractive ? resumeHint(records, flags) : [], ...notes, ...summarize(records)]) {
+    for (const line of [...isInteractive ? resumeHint(records, flags) : [], ...notes, ...await summarizeRun(records)]) {
       console.error(line);
     }
   }
