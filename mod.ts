@@ -24,7 +24,17 @@ export type { UsageRecord } from "./src/server/usage_record.ts";
 export type { Purpose, RequestTraits } from "./src/server/request_traits.ts";
 export type { Fingerprint } from "./src/server/fingerprint.ts";
 export type { RouteName } from "./src/models/routes.ts";
-export type { Credentials, CredentialsProvider, UpstreamOptions } from "./src/transport/upstream.ts";
+export type { AnthropicOptions } from "./src/backends/anthropic/anthropic_backend.ts";
+export type { RoutingOptions } from "./src/backends/router.ts";
+export type { Rule } from "./src/backends/rules.ts";
+export type { ChosenModels } from "./src/models/catalogue.ts";
+export type {
+  Credentials,
+  CredentialsProvider,
+  ServerOptions,
+  TransportChoice,
+  UpstreamOptions,
+} from "./src/transport/upstream.ts";
 export type { Quota, QuotaWindow } from "./src/transport/quota.ts";
 export type * from "./src/protocol/messages/reply.ts";
 export type * from "./src/translate/reply_context.ts";

@@ -2,7 +2,7 @@ import { STATUS_CODE } from "@std/http/status";
 import { nextTick } from "node:process";
 import { LIMITS } from "../protocol/limits.ts";
 import type { MessagesEvent } from "../protocol/messages/reply.ts";
-import type { ProxyError } from "../protocol/proxy_error.ts";
+import type { MessagesRequest } from "../protocol/messages/request.ts";
 import type { ResponsesRequest } from "../protocol/responses/request.ts";
 import type { ReplyContext } from "../translate/reply_context.ts";
 import type { TranslatedTurn } from "../translate/request/to_responses_request.ts";
@@ -17,7 +17,7 @@ import type { EventReader, Transport, UpstreamReply } from "../transport/transpo
 import type { Upstream } from "../transport/upstream.ts";
 import { Watchdog } from "../transport/watchdog.ts";
 import { within } from "../util/abortable.ts";
-import type { Outcome, Reply, Turn } from "./backend.ts";
+import type { Outcome, Reply } from "./backend.ts";
 import { explainRefusedMedia } from "./refused_media.ts";
 
 /** How long the upstream gets after its terminal event: to give the reason for a failure, or to end its body. */
@@ -25,17 +25,17 @@ const LINGER_MS = 1000;
 
 /** What an attempt sends. */
 export interface AttemptPlan {
-  turn: Turn;
+  request: MessagesRequest;
+  client: string | undefined;
+  upstreamName: string;
   translated: TranslatedTurn;
   turnState?: string;
   withheld: string[];
-  /** How many reasoning items were left out because the upstream could not read them. */
-  unreadable: number;
+  /** How many reasoning items were left out, by reason. */
+  leftOut: Record<string, number>;
 }
 
-/** A reply, with its error if it failed before any output. Only such a request may be tried again. */
 export interface AttemptedReply extends Reply {
-  refusal?: ProxyError;
   /** The turn state that was sent or, if none was, the one that came. */
   turnState?: string;
 }
@@ -43,7 +43,7 @@ export interface AttemptedReply extends Reply {
 /** One try at a reply. It sends the request, and translates the upstream's events no faster than they are taken. */
 export class Attempt implements AsyncIterable<MessagesEvent[]> {
   #outcome = Promise.withResolvers<Outcome>();
-  #asked: Pick<Outcome, "conversationId" | "model" | "effort"> & Pick<AttemptPlan, "unreadable" | "withheld">;
+  #asked: Pick<Outcome, "conversationId" | "model" | "effort" | "upstream"> & Pick<AttemptPlan, "leftOut" | "withheld">;
   #maxTokens: number;
   #isFast: boolean;
   /** It is needed to explain a refusal, and let go of at the first output. */
@@ -65,22 +65,29 @@ export class Attempt implements AsyncIterable<MessagesEvent[]> {
 
   private constructor(private upstream: Upstream, plan: AttemptPlan, signal: AbortSignal) {
     const { body, reply, conversationId, effort, userTurn } = plan.translated;
-    const { unreadable, withheld } = plan;
-    this.#asked = { conversationId, model: body.model, effort: effort ?? null, unreadable, withheld };
-    this.#maxTokens = plan.turn.request.max_tokens ?? Infinity;
+    const { leftOut, withheld, upstreamName } = plan;
+    this.#asked = {
+      conversationId,
+      model: body.model,
+      effort: effort ?? null,
+      upstream: upstreamName,
+      leftOut,
+      withheld,
+    };
+    this.#maxTokens = plan.request.max_tokens ?? Infinity;
     this.#isFast = body.service_tier === "priority";
     this.#body = body;
     this.#turnState = plan.turnState;
     this.#context = reply;
     this.#notesTurnState = userTurn?.state === undefined;
-    this.#translator = new ReplyTranslator(reply, plan.turn.request.stream === true);
+    this.#translator = new ReplyTranslator(reply, plan.request.stream === true);
     this.#watchdog = new Watchdog(upstream.origin, upstream.idleTimeoutMs, signal);
   }
 
   /** Resolves at the first output or failure, and never rejects. */
   static async start(transport: Transport, plan: AttemptPlan, signal: AbortSignal): Promise<AttemptedReply> {
     const attempt = new Attempt(transport.upstream, plan, signal);
-    const { translated: { body, reply }, turnState, turn: { client } } = plan;
+    const { translated: { body, reply }, turnState, client } = plan;
     const turn = { body, turnState, client, takesNotes: reply.thinking !== "none" };
     const first = await attempt.#open(transport.send(turn, attempt.#watchdog.signal));
     attempt.#waiting = first;
@@ -180,7 +187,7 @@ export class Attempt implements AsyncIterable<MessagesEvent[]> {
     const named = response?.model.slice(0, LIMITS.modelNameLength);
     const answered = named && this.#redact!(response!.model) === named && named;
     const end = lastBatch.findLast((event) => event.type === "message_delta");
-    const { conversationId, model, effort, unreadable } = this.#asked;
+    const { conversationId, model, effort, leftOut, upstream } = this.#asked;
     const usage = toTokenCounts(response?.usage);
     // A plan names the default tier, whichever one has served the request.
     const serviceTier = this.#isFast && this.upstream.route.isPlan ? "priority" : response?.service_tier ?? null;
@@ -192,8 +199,8 @@ export class Attempt implements AsyncIterable<MessagesEvent[]> {
       conversationId,
       model: answered || model,
       effort,
-      droppedReasoning: countDroppedReasoning(response, unreadable),
-      upstream: this.upstream.name,
+      droppedReasoning: countDroppedReasoning(response, leftOut),
+      upstream,
       passedOver: [],
       route: this.upstream.name,
       transport: this.#sent.transport,

@@ -1,21 +1,38 @@
 import type { Catalogue } from "../models/catalogue.ts";
 import type { RouteName } from "../models/routes.ts";
 import type { MessagesEvent } from "../protocol/messages/reply.ts";
-import type { MessagesRequest } from "../protocol/messages/request.ts";
 import type { ProxyError } from "../protocol/proxy_error.ts";
 import type { Effort } from "../protocol/responses/request.ts";
 import type { TokenCounts } from "../translate/usage.ts";
 import type { Quota } from "../transport/quota.ts";
+import type { JsonObject } from "../util/json.ts";
 
-/** One request for a message. */
+/** One request for a message or a count. Only its `model` has been checked, as Anthropic may know fields that we do not. */
 export interface Turn {
-  /** The id that the message will have. */
+  /** The id that a translated message will have. */
   id: string;
-  request: MessagesRequest;
+  model: string;
+  json: JsonObject;
+  /** The body as it came, if it may be passed on. */
+  text?: string;
   /** Claude Code's session id, if it sent one. */
   sessionId?: string;
   /** Stands for the key that the client presented. */
   client?: string;
+  /** The query of its URL. */
+  query(): string;
+  /** Its headers, without those that hold a key of the proxy's. */
+  headersWithoutKey(): [name: string, value: string][];
+}
+
+/** Where a rule sends a turn, and what it fixes. */
+export interface Target {
+  backend: Backend;
+  model: string;
+  effort?: Effort;
+  fast?: boolean;
+  /** Whether another target is tried if this one fails before any output. */
+  hasFallback?: boolean;
 }
 
 /** What a backend knows of a turn once it has ended. `null` stands for unknown. */
@@ -27,7 +44,7 @@ export interface TurnFacts {
   /** The upstreams that a rule prefers to that one, each with the code of the error for which it was passed over. */
   passedOver: { upstream: string; error: string }[];
   /** The route that the request took. */
-  route: RouteName;
+  route: RouteName | "anthropic";
   /** How the request went to the upstream. */
   transport: "http" | "websocket";
   /** The size of what was sent for it, after compression. */
@@ -44,7 +61,8 @@ export interface TurnFacts {
   webSearches: number | null;
   /**
    * How many reasoning items of earlier replies did not reach the model, by reason. The reasons are the upstream's,
-   * such as `prefix_mismatch`, and `unreadable` for those that were left out after it had refused one.
+   * such as `prefix_mismatch`, `unreadable` for those that were left out after it had refused one, and
+   * `other_upstream` for those that another upstream issued.
    */
   droppedReasoning: Record<string, number>;
   /** What the request asked for and did not get, such as `thinking_summary` or `temperature`. */
@@ -71,19 +89,40 @@ export interface Reply {
   events: AsyncIterable<MessagesEvent[]>;
   /** Resolves, and never rejects, before the last batch is given. */
   outcome: Promise<Outcome>;
+  /** Its error, if it failed before any output. Only such a request may be tried again. */
+  refusal?: ProxyError;
 }
 
-/** Something that answers turns. */
+/** A reply that has begun, and that goes to the client as the upstream wrote it. */
+export interface Relay extends Omit<Reply, "events"> {
+  status: number;
+  /** Its body, in whole events. If it is cut short, that is thrown. `whole` has all of it, if it came at once. */
+  texts: AsyncIterable<string> & { whole: string | undefined };
+}
+
+/** The reply of a turn that has failed before any output. */
+export function failedReply(error: ProxyError, outcome: Promise<Outcome>): Reply {
+  return { headers: {}, events: ReadableStream.from([[{ type: "error", error }]]), outcome, refusal: error };
+}
+
+/** Answers turns from one upstream. */
 export interface Backend {
+  readonly name: string;
   readonly catalogue: Catalogue;
+  /** Whether it can be taken to have the bundled models while it lists none. */
+  readonly hasBundledModels: boolean;
+  /** The configured values that nobody else may see. */
+  readonly secrets: string[];
   /**
    * Resolves at the first output or failure. It rejects only if the turn was not passed on, as for a bad request.
    * When `signal` aborts, the reply ends with its reason.
    */
-  reply(turn: Turn, signal: AbortSignal): Promise<Reply>;
-  countTokens(request: MessagesRequest, signal: AbortSignal): Promise<number>;
-  /** Connects ahead of the first request of a Claude Code session. It never rejects. */
-  prepare(sessionId: string): Promise<unknown>;
+  reply(turn: Turn, target: Target, signal: AbortSignal): Promise<Reply | Relay>;
+  countTokens(turn: Turn, target: Target, signal: AbortSignal): Promise<number>;
+  /** The same for all turns that draw on one quota. */
+  quotaKey(turn: Turn, target: Target): string;
+  /** Connects ahead of the first request of a Claude Code session, and says whether it could. It never rejects. */
+  prepare?(sessionId: string): Promise<boolean>;
   /** Closes the connections that it keeps. */
-  close(): void;
+  close?(): void;
 }

@@ -1,6 +1,9 @@
-import { Catalogue, type ChosenModels } from "../models/catalogue.ts";
+import { type Catalogue, type ChosenModels, UpstreamCatalogue } from "../models/catalogue.ts";
 import type { Model } from "../models/families.ts";
-import type { MessagesRequest } from "../protocol/messages/request.ts";
+import { type MessagesRequest, parseMessagesRequest } from "../protocol/messages/request.ts";
+import { refuseContinuedThread } from "../protocol/messages/thread.ts";
+import { badField } from "../protocol/proxy_error.ts";
+import type { Issuer } from "../translate/request/replay.ts";
 import { toCacheKey } from "../translate/request/conversation.ts";
 import { type TranslatedTurn, translateRequest } from "../translate/request/to_responses_request.ts";
 import { findWithheld } from "../translate/request/withheld.ts";
@@ -12,9 +15,11 @@ import { WebSocketTransport } from "../transport/websocket/websocket.ts";
 import { abortable } from "../util/abortable.ts";
 import { RecentMap } from "../util/recent_map.ts";
 import { Attempt } from "./attempt.ts";
-import type { Backend, Reply, Turn } from "./backend.ts";
+import type { Backend, Reply, Target, Turn } from "./backend.ts";
+import { withCompaction } from "./compaction.ts";
 import { combineMends, findMend, type Mend } from "./mends.ts";
 import { without } from "./optional_fields.ts";
+import { withRule } from "./rules.ts";
 import { TokenCounter } from "./token_counter.ts";
 
 const CATALOGUE_TIMEOUT_MS = 5000;
@@ -27,10 +32,14 @@ function reasoningIn({ body, conversationId }: TranslatedTurn): { count: number;
   return { count: items.length, key: `${conversationId} ${items.at(-1)?.encrypted_content.slice(-64)}` };
 }
 
+/** A turn whose request has been checked. */
+type CheckedTurn = Pick<Turn, "id" | "sessionId" | "client"> & { request: MessagesRequest };
+
 /** Answers turns from a Responses upstream, and mends the requests that it refuses. */
 export class ResponsesBackend implements Backend {
+  readonly name: string;
   readonly catalogue: Catalogue;
-  /** The configured values that nobody else may see. */
+  readonly hasBundledModels: boolean;
   readonly secrets: string[];
   #transport: Transport;
   #counter: TokenCounter;
@@ -39,19 +48,36 @@ export class ResponsesBackend implements Backend {
   #unreadableReasoning = new RecentMap<true>(REMEMBERED);
   #turnStates = new RecentMap<string>(REMEMBERED);
 
-  constructor(options: UpstreamOptions, chosen: ChosenModels) {
+  constructor(options: UpstreamOptions, chosen: ChosenModels, private issuer: Issuer) {
     const upstream = resolveUpstream(options);
     const { isAtOpenAi, route: { isPlan, modelsPath } } = upstream;
     const fetchList = (): Promise<unknown> => callJson(upstream, { path: modelsPath, timeoutMs: CATALOGUE_TIMEOUT_MS });
-    this.catalogue = new Catalogue({ describesModels: isPlan, isAtOpenAi, fetchList }, chosen);
+    this.name = issuer.name;
+    this.catalogue = new UpstreamCatalogue({ describesModels: isPlan, isAtOpenAi, fetchList }, chosen);
+    this.hasBundledModels = isAtOpenAi;
     this.secrets = upstream.secrets;
     const http = new HttpTransport(upstream);
     this.#transport = upstream.transport === "http" ? http : new WebSocketTransport(http);
     this.#counter = new TokenCounter(upstream);
   }
 
-  async reply(turn: Turn, signal: AbortSignal): Promise<Reply> {
-    const model = await abortable(this.catalogue.resolve(turn.request.model), signal);
+  async reply(turn: Turn, target: Target, signal: AbortSignal): Promise<Reply> {
+    const { id, sessionId, client, json } = turn;
+    refuseContinuedThread(json, () => turn.headersWithoutKey().find(([name]) => name === "x-stainless-helper")?.[1]);
+    const request = parseMessagesRequest(withRule(json, target));
+    if (request.max_tokens === undefined) throw badField("max_tokens", "is required");
+    const model = await abortable(this.catalogue.resolve(target.model), signal);
+    return await withCompaction(
+      request,
+      (asked) => this.#answer({ id, sessionId, client, request: asked }, model, signal),
+    );
+  }
+
+  quotaKey(): string {
+    return this.name;
+  }
+
+  async #answer(turn: CheckedTurn, model: Model, signal: AbortSignal): Promise<Reply> {
     let mend = this.#mendsByModel.get(model.slug) ?? {};
     let translated = this.#translate(turn, model, mend);
     const reasoning = reasoningIn(translated);
@@ -62,10 +88,21 @@ export class ResponsesBackend implements Backend {
     const turnState = userTurn && (userTurn.state ?? this.#turnStates.get(userTurn.key));
 
     for (let attempts = 1;; attempts++) {
-      const unreadable = mend.skipsReasoning ? reasoning.count : 0;
+      const leftOut = {
+        unreadable: mend.skipsReasoning ? reasoning.count : 0,
+        other_upstream: translated.foreignReasoning,
+      };
       const given = { effort: translated.effort, hasPatterns: !mend.without?.includes("pattern") };
       const withheld = findWithheld(turn.request, translated.body, given);
-      const plan = { turn, translated, turnState, unreadable, withheld };
+      const plan = {
+        request: turn.request,
+        client: turn.client,
+        upstreamName: this.name,
+        translated,
+        turnState,
+        leftOut,
+        withheld,
+      };
       const reply = await Attempt.start(this.#transport, plan, signal);
       if (!reply.refusal) {
         if (userTurn && reply.turnState) this.#turnStates.set(userTurn.key, reply.turnState);
@@ -78,21 +115,22 @@ export class ResponsesBackend implements Backend {
     }
   }
 
-  async countTokens(request: MessagesRequest, signal: AbortSignal): Promise<number> {
-    const model = await abortable(this.catalogue.resolve(request.model), signal);
+  async countTokens({ json }: Turn, target: Target, signal: AbortSignal): Promise<number> {
+    const request = parseMessagesRequest(withRule(json, target));
+    const model = await abortable(this.catalogue.resolve(target.model), signal);
     const { body } = this.#translate({ id: "", request }, model, this.#mendsByModel.get(model.slug) ?? {});
     return await this.#counter.count(body, signal);
   }
 
-  async prepare(sessionId: string): Promise<void> {
-    await this.#transport.prepare?.(toCacheKey(sessionId));
+  async prepare(sessionId: string): Promise<boolean> {
+    return await this.#transport.prepare?.(toCacheKey(sessionId)) ?? false;
   }
 
   close(): void {
     this.#transport.close?.();
   }
 
-  #translate(turn: Turn, model: Model, mend: Mend): TranslatedTurn {
+  #translate(turn: CheckedTurn, model: Model, mend: Mend): TranslatedTurn {
     const { skipsReasoning, lacks = [], efforts = model.efforts } = mend;
     const features = model.features.filter((feature) => !lacks.includes(feature));
     const { route } = this.#transport.upstream;
@@ -100,6 +138,7 @@ export class ResponsesBackend implements Backend {
       model: { slug: model.slug, efforts, features },
       route,
       skipsReasoning,
+      issuer: this.issuer,
     });
     return mend.without ? { ...translated, body: without(mend.without, translated.body) } : translated;
   }

@@ -1,4 +1,6 @@
+import { valueAt } from "../protocol/messages/unchecked.ts";
 import { type Effort, EFFORTS } from "../protocol/responses/request.ts";
+import type { JsonObject } from "../util/json.ts";
 import { listOf, oneOf, type Reader, table, text, trueOrFalse } from "../util/values.ts";
 
 /** Sends some model names to some upstreams. Of a list of rules, the first that matches counts. */
@@ -30,6 +32,23 @@ export function matches({ match }: Rule, model: string): boolean {
     from = at + piece.length;
   }
   return name.startsWith(pieces[0]) && name.slice(from).endsWith(pieces.at(-1)!);
+}
+
+/** A request's JSON with the effort and the speed that a rule fixes. A system message may state an effort too. */
+export function withRule(request: JsonObject, { effort, fast }: Pick<Rule, "effort" | "fast">): JsonObject {
+  const fixed = fast === undefined ? request : { ...request, speed: fast ? "fast" : undefined };
+  if (!effort) return fixed;
+  const withEffort = (holder: JsonObject): JsonObject => ({
+    ...holder,
+    output_config: { ...holder.output_config as object, effort },
+  });
+  const statesEffort = (message: unknown): message is JsonObject =>
+    valueAt(message, "output_config", "effort") !== undefined;
+  const { messages } = request;
+  return withEffort({
+    ...fixed,
+    messages: Array.isArray(messages) ? messages.map((each) => statesEffort(each) ? withEffort(each) : each) : messages,
+  });
 }
 
 function usesAmong(upstreams: string[]): Reader<string[]> {

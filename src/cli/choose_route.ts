@@ -19,7 +19,7 @@ const NO_CREDENTIALS = "No credentials were found. Run `thinkthrough login` to u
 const NOTHING_TO_SERVE = "No credentials were found. Run `codex login` to use a ChatGPT plan, set OPENAI_API_KEY " +
   "to be billed by key, or name a server with --upstream.";
 
-const NOT_FOR_SERVE = "Sign in with ChatGPT is for the connected application only, so it works with " +
+export const NOT_FOR_SERVE = "Sign in with ChatGPT is for the connected application only, so it works with " +
   "`thinkthrough claude`, and not with `serve`, which offers a general API. To serve from your plan, run " +
   "`codex login`. To be billed by key instead, set OPENAI_API_KEY and add --route api.";
 
@@ -29,7 +29,7 @@ async function absence(login: Login): Promise<string | undefined> {
   return typeof tokens === "string" ? tokens : undefined;
 }
 
-async function useRoute(route: RouteName, reason: string, settings: Settings): Promise<RouteChoice> {
+export async function useRoute(route: RouteName, reason: string, settings: Settings): Promise<RouteChoice> {
   const { baseUrl, api, headers, logins, transport } = settings;
   if (route !== "api") {
     const absent = await absence(logins[route]);
@@ -74,9 +74,4 @@ export async function chooseRouteOrOfferLogin(settings: Settings): Promise<Route
   if (!canOffer || !confirm("You are not signed in. Continue with ChatGPT?")) return choice;
   await (await import("./sign_in_dialog.ts")).signInWithChatGpt(settings.logins.chatgpt);
   return await chooseRoute(settings);
-}
-
-/** The route, its host and its reason, on one line. */
-export function describeRoute({ upstream, reason }: RouteChoice): string {
-  return `${upstream.route} at ${URL.parse(upstream.baseUrl ?? ROUTES[upstream.route].baseUrl)?.origin} (${reason})`;
 }

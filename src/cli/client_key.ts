@@ -2,7 +2,8 @@ import { join } from "node:path";
 import { changeFile, readIfPresent } from "../auth/private_file.ts";
 import { parseSecret } from "../transport/upstream.ts";
 import { newId } from "../protocol/ids.ts";
-import { env, tidy } from "../config/environment.ts";
+import { env } from "../config/environment.ts";
+import { tidy } from "../util/tidy.ts";
 
 const VARIABLE = "THINKTHROUGH_API_KEY";
 

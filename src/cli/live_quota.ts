@@ -1,19 +1,13 @@
 import { type ProxyFlags, readSettings } from "../config/settings.ts";
 import type { QuotaReading } from "../ledger/quota.ts";
 import { ROUTES } from "../models/routes.ts";
-import { valueAt } from "../server/request_form.ts";
+import { valueAt } from "../protocol/messages/unchecked.ts";
 import { callJson } from "../transport/json_call.ts";
 import { type Quota, quotaOfEvents } from "../transport/quota.ts";
 import { parseBaseUrl, resolveUpstream, type UpstreamOptions } from "../transport/upstream.ts";
-import { chooseRoute } from "./choose_route.ts";
+import { chooseUpstreams } from "./choose_upstreams.ts";
 
 const TIMEOUT_MS = 5000;
-
-/** The upstreams that the settings name and that have credentials, by the name under which the ledger has them. */
-async function chosenUpstreams(flags: ProxyFlags): Promise<[name: string, UpstreamOptions][]> {
-  const { upstream, missing } = await chooseRoute(readSettings(flags));
-  return missing ? [] : [[upstream.route, upstream]];
-}
 
 /** The answer has the facts of a `codex.rate_limits` event, under other names. */
 function toQuota(answer: unknown): Quota | undefined {
@@ -37,8 +31,9 @@ async function askQuota(options: UpstreamOptions): Promise<Quota> {
 
 /** Asks each chosen upstream that can tell its quota without a request to a model. `warn` hears of those that fail. */
 export async function readLiveQuotas(flags: ProxyFlags, warn: (message: string) => void): Promise<QuotaReading[]> {
-  const asked = (await chosenUpstreams(flags)).filter(([, { route }]) => route === "codex");
-  const readings = await Promise.all(asked.map(async ([upstream, options]) => {
+  const { all } = await chooseUpstreams(readSettings(flags));
+  const readings = await Promise.all(all.map(async ({ name: upstream, upstream: options, missing }) => {
+    if (options.route !== "codex" || missing) return [];
     try {
       return [{ upstream, quota: await askQuota(options), time: Date.now() }];
     } catch (error) {

@@ -1,6 +1,5 @@
 /**
- * The `thinkthrough` command: `serve`, `claude`, `demo`, `login`, `logout`, `doctor` and `usage`.
- * Run it with `--help` for their options.
+ * The `thinkthrough` command. Run it with `--help` for its commands and their options.
  *
  * @module
  */

@@ -33,7 +33,11 @@ export class Probe {
 
   /** Returns the reply, and two lines that set the upstream's usage beside the client's. Throws the reply's error. */
   async ask(handle: Proxy["handle"], body: Record<string, unknown>): Promise<{ message: Message; usage: string[] }> {
-    const request = new Request("http://localhost/v1/messages", { method: "POST", body: JSON.stringify(body) });
+    const request = new Request("http://localhost/v1/messages", {
+      method: "POST",
+      headers: { "anthropic-version": "2023-06-01" },
+      body: JSON.stringify(body),
+    });
     const text = await (await handle(request)).text();
     const events = /^\s*\{/.test(text) ? [JSON.parse(text)] : eventsIn(text);
     const { error } = events.at(-1) ?? {};

@@ -1,6 +1,6 @@
 import { Command } from "commander";
 import { NAME, VERSION } from "../util/version.ts";
-import { collect, withProxyFlags } from "./proxy_flags.ts";
+import { collect, withProxyFlags, withServeFlags } from "./proxy_flags.ts";
 import { addReportCommands } from "./report_commands.ts";
 
 /** Runs the command that the arguments name, and returns its exit code. Each is loaded only when it runs. */
@@ -12,12 +12,7 @@ export async function run(args: string[]): Promise<number> {
     .enablePositionalOptions()
     .showHelpAfterError("Add --help for the commands and their options.");
 
-  withProxyFlags(program.command("serve").description("run the proxy"))
-    .option("--port <number>", "the port to listen on (default: 8163)")
-    .option("--host <address>", "the address to listen on (default: 127.0.0.1)")
-    .option("--no-auth", "ask for no client key; loopback only")
-    .option("--allow-origin <origin>", "a web origin that may call the proxy; repeatable", collect)
-    .option("--grace <seconds>", "how long replies in flight get at shutdown (default: 10)")
+  withServeFlags(program.command("serve").description("run the proxy"))
     .version(VERSION)
     .action(async (flags) => await (await import("./commands/serve.ts")).serve(flags));
 
@@ -40,6 +35,18 @@ export async function run(args: string[]): Promise<number> {
 
   withProxyFlags(program.command("doctor").description("check the set-up, with one tiny real request"))
     .action(async (flags) => void (code = await (await import("./commands/doctor.ts")).doctor(flags)));
+
+  withServeFlags(program.command("config").description("show the settings in effect, and where each came from"))
+    .action(async (flags) => await (await import("./commands/config.ts")).config(flags));
+
+  const service = program.command("service").description("keep `serve` running, by systemd or launchd");
+  withServeFlags(service.command("install").description("run `serve` with these flags, now and after each login"))
+    .action(async (flags) => await (await import("./commands/service.ts")).install(flags));
+  service.command("uninstall").description("stop and remove the service")
+    .action(async () => await (await import("./commands/service.ts")).uninstall());
+  service.command("status").description("say whether the service runs and answers")
+    .action(async () => void (code = await (await import("./commands/service.ts")).status()));
+  service.command("run", { hidden: true }).action(async () => await (await import("./commands/service.ts")).run());
 
   addReportCommands(program);
 

@@ -1,30 +1,31 @@
-import { ResponsesBackend } from "../backends/responses_backend.ts";
+import { Router } from "../backends/router.ts";
 import type { Settings } from "../config/settings.ts";
 import { Ledger } from "../ledger/ledger.ts";
 import type { Catalogue } from "../models/catalogue.ts";
 import type { AccessOptions } from "../server/access.ts";
 import { handlerFor, type HandlerOptions } from "../server/handler.ts";
-import type { UpstreamOptions } from "../transport/upstream.ts";
+import type { Upstreams } from "./choose_upstreams.ts";
 
 export interface ProxyOptions extends AccessOptions, Pick<HandlerOptions, "onUsage" | "onRefusal"> {
   warn(message: string): void;
 }
 
-/** The handler as the commands run it: on the chosen route, and with the ledger. */
+/** The handler as the commands run it: on the chosen upstreams, and with the ledger. */
 export interface Proxy {
   handle(request: Request): Promise<Response>;
   catalogue: Catalogue;
-  secrets: string[];
+  router: Router;
   /** Ends the requests in flight with an error. */
   interrupt(): void;
   close(): Promise<void>;
 }
 
-export function openProxy(settings: Settings, upstream: UpstreamOptions, options: ProxyOptions): Proxy {
+export function openProxy(settings: Settings, { all, rules }: Upstreams, options: ProxyOptions): Proxy {
   const interruption = new AbortController();
-  const backend = new ResponsesBackend(upstream, settings);
+  const upstreams = Object.fromEntries(all.map(({ name, upstream }) => [name, upstream]));
+  const router = new Router({ upstreams, rules, model: settings.model, smallModel: settings.smallModel });
   const ledger = settings.ledgerPath ? new Ledger(settings.ledgerPath, options.warn) : undefined;
-  const handle = handlerFor(backend, {
+  const handle = handlerFor(router, {
     ...options,
     signal: interruption.signal,
     arrivals: ledger,
@@ -36,8 +37,8 @@ export function openProxy(settings: Settings, upstream: UpstreamOptions, options
 
   return {
     handle,
-    catalogue: backend.catalogue,
-    secrets: backend.secrets,
+    router,
+    catalogue: router.catalogue,
     interrupt: () => interruption.abort(),
     async close(): Promise<void> {
       interruption.abort();

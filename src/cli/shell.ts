@@ -17,6 +17,10 @@ export function keyExpression(key: ClientKey): string {
   return isWindows ? `(Get-Content ${quote(key.path)})` : `"$(cat ${quote(key.path)})"`;
 }
 
+export function joined(...expressions: string[]): string {
+  return expressions.join(isWindows ? " + " : "");
+}
+
 export function assignment(name: string, expression: string): string {
   return isWindows ? `$env:${name} = ${expression}` : `export ${name}=${expression}`;
 }

@@ -1,13 +1,11 @@
 import { dirname, join, resolve } from "node:path";
 import { tidy } from "../util/tidy.ts";
 
-export { tidy };
-
 export function env(name: string): string | undefined {
   return tidy(Deno.env.get(name));
 }
 
-function userHome(): string {
+export function userHome(): string {
   const home = Deno.build.os === "windows" ? env("USERPROFILE") : env("HOME");
   if (!home) throw new Error("HOME is not set. Set it, or both THINKTHROUGH_HOME and CODEX_HOME.");
   return home;

@@ -7,7 +7,8 @@ import type { Rule } from "../backends/rules.ts";
 import type { RouteName } from "../models/routes.ts";
 import { parseSecret } from "../transport/upstream.ts";
 import { type Config, readConfig, type UpstreamTable } from "./config_file.ts";
-import { env, folders, tidy } from "./environment.ts";
+import { tidy } from "../util/tidy.ts";
+import { env, folders } from "./environment.ts";
 import { forEachSetting, type SettingKey, SETTINGS, type SettingValues } from "./schema.ts";
 
 /** The flags of every command that runs a proxy. */
@@ -39,6 +40,8 @@ export interface Settings {
   headers: Record<string, string>;
   /** The file's upstreams and rules, unless a flag or a variable has chosen one upstream in their place. */
   routing?: { upstreams: Record<string, UpstreamTable>; rules: Rule[] };
+  /** Where each value came from. */
+  inEffect?: InEffect;
   home: string;
   logins: Logins;
   /** Absent with `--no-ledger`. */
@@ -59,7 +62,8 @@ export function readLogins(): Logins {
   return { chatgpt: chatgptLogin(home, authUrl), codex: codexLogin(codexHome, authUrl) };
 }
 
-const FILE = "config.toml";
+/** The source of a value that the file gave. */
+export const FILE = "config.toml";
 
 /** A flag wins over its variable, and that over the file. */
 function readInEffect(flags: object, config: Config): InEffect {
@@ -100,6 +104,13 @@ export function readHeaders(lines: string[]): Record<string, string> {
       if (colon < 1) throw new Error('A header is written "Name: value", in --header and in THINKTHROUGH_HEADERS.');
       return [line.slice(0, colon).trim(), tidy(line.slice(colon + 1)) ?? ""];
     }),
+  );
+}
+
+/** The variables that config.toml names, for an upstream's key or headers. */
+export function secretVariables({ routing }: Settings): string[] {
+  return Object.values(routing?.upstreams ?? {}).flatMap((table) =>
+    [table.api_key_env ?? [], table.headers_env ?? []].flat()
   );
 }
 

@@ -16,7 +16,9 @@ export interface ListedModel extends Model {
 
 /** The models that the user has chosen for Claude's names. */
 export interface ChosenModels {
+  /** The model for Claude's Opus and Sonnet names. Defaults to the first in the upstream's catalogue. */
   model?: string;
+  /** The model for Claude's Haiku names. Defaults to the catalogue's first small one. */
   smallModel?: string;
 }
 
@@ -33,7 +35,7 @@ const PATIENCE_MS = 2000;
 
 const NOT_FOR_CHAT = /embed|whisper|tts|dall-e|sora|image|audio|realtime|transcribe|moderation|davinci|babbage/;
 const SMALL = /luna|-mini|-nano/;
-const CLAUDE_FAMILY = /^claude-(\d|opus|sonnet|haiku|fable|mythos)/;
+export const CLAUDE_FAMILY = /^claude-(\d|opus|sonnet|haiku|fable|mythos)/;
 
 const windowSize = v.fallback(v.optional(v.pipe(v.number(), v.safeInteger(), v.minValue(1))), undefined);
 
@@ -104,12 +106,31 @@ export interface ModelSource {
   /** Whether the list says what each model takes. */
   describesModels: boolean;
   isAtOpenAi: boolean;
+  /** Whether Claude's names are its own, and stand for no other model. */
+  hasClaude?: boolean;
   fetchList(): Promise<unknown>;
 }
 
-/** The upstream's models, cached, and the rules by which a client's model name becomes one of them. */
-export class Catalogue {
+/** The models that clients can ask for. */
+export interface Catalogue {
   /** Why the last load failed, if it did. */
+  readonly failure: Error | undefined;
+  /** Whether the list is known. If not, the bundled models stand in. */
+  readonly isListed: boolean;
+  /** Whether it matters which of Claude's names a client uses, so that a real name cannot stand in for one. */
+  readonly keepsClaudeNames?: boolean;
+  /** The models to show. */
+  list(): Promise<ListedModel[]>;
+  /** The model for Claude's Opus and Sonnet names. */
+  main(): Promise<Model>;
+  /** The model for Claude's Haiku names. */
+  small(): Promise<Model>;
+  /** The model that answers to a client's name. */
+  resolve(name: string): Model | Promise<Model>;
+}
+
+/** One upstream's models, cached, and the rules by which a client's model name becomes one of them. */
+export class UpstreamCatalogue implements Catalogue {
   failure: Error | undefined;
   #listed: ListedModel[] = [];
   /** While there is no list: the load that is under way, and the same for as long as patience lasts. */
@@ -118,26 +139,24 @@ export class Catalogue {
 
   constructor(private source: ModelSource, private chosen: ChosenModels) {}
 
-  /** Whether the upstream has listed a model to show. If not, the bundled ones stand in. */
   get isListed(): boolean {
     return this.#listed.some(({ hidden }) => !hidden);
   }
 
-  /** The models to show. Waits for the upstream only while there is no list, and only briefly after a failure. */
+  /** Waits for the upstream only while there is no list, and only briefly after a failure. */
   async list(): Promise<ListedModel[]> {
     this.#refresh();
     await (this.failure ? this.#loading?.brief : this.#loading?.whole);
     return this.isListed ? this.#listed.filter(({ hidden }) => !hidden) : BUNDLED.map(this.#byName);
   }
 
-  /** The model for Claude's Opus and Sonnet names. */
   async main(): Promise<Model> {
     if (this.chosen.model) return await this.#named(this.chosen.model);
     const models = await this.list();
     return models.find(({ slug }) => !SMALL.test(slug)) ?? models[0];
   }
 
-  /** The model for Claude's Haiku names. A server that lists nothing is not assumed to have a bundled one. */
+  /** A server that lists nothing is not assumed to have a bundled one. */
   async small(): Promise<Model> {
     if (this.chosen.smallModel) return await this.#named(this.chosen.smallModel);
     const small = (await this.list()).find(({ slug }) => SMALL.test(slug));
@@ -146,7 +165,7 @@ export class Catalogue {
 
   /** Any name but Claude's passes through. `claude-<slug>` stands for `<slug>`. */
   resolve(name: string): Model | Promise<Model> {
-    if (!name.startsWith("claude-")) return this.#named(name);
+    if (!name.startsWith("claude-") || this.source.hasClaude) return this.#named(name);
     if (CLAUDE_FAMILY.test(name)) return name.includes("haiku") ? this.small() : this.main();
     return this.#aliased(name.slice("claude-".length));
   }

@@ -73,6 +73,9 @@ export const ROUTES: Record<RouteName, Route> = {
   },
 };
 
+/** The `anthropic` route translates nothing, so it has no row above. */
+export const ANTHROPIC_URL = "https://api.anthropic.com";
+
 export const ROUTE_NAMES = Object.keys(ROUTES) as RouteName[];
 
 /** The features that a model has on a route. */

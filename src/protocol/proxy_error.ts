@@ -31,6 +31,12 @@ const ERROR_TYPES: Record<number, string> = {
   [OVERLOADED]: "overloaded_error",
 };
 
+/** The status that Anthropic gives with an error of this type. */
+export function statusOfErrorType(type: unknown): number {
+  const found = Object.keys(ERROR_TYPES).find((status) => ERROR_TYPES[Number(status)] === type);
+  return Number(found ?? (type === "invalid_request_error" ? 400 : 500));
+}
+
 /**
  * A failure, as the client will see it. Throw one from a credentials provider to choose the reply.
  *

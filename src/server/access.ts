@@ -14,6 +14,10 @@ export interface AccessOptions {
   loopbackOnly?: boolean;
 }
 
+/** The header for the proxy's key, where the usual two carry the client's own credentials for Anthropic. */
+export const OWN_KEY_HEADER = "x-thinkthrough-key";
+const KEY_HEADERS = [OWN_KEY_HEADER, "x-api-key", "authorization"];
+
 export function isLoopback(hostname: string): boolean {
   return /^(localhost|127(\.\d{1,3}){3}|\[::1\]|::1)$/i.test(hostname);
 }
@@ -65,17 +69,34 @@ export class Access {
     };
   }
 
-  checkKey({ headers }: Request): void {
-    if (!this.#digests) return;
-    const presented = [headers.get("x-api-key"), headers.get("authorization")?.replace(/^bearer +/i, "")];
-    for (const key of presented) {
-      const given = key && digest(key);
-      if (given && this.#digests.some((known) => timingSafeEqual(known, given))) return;
+  /** Throws unless the request has a key. Returns that key's place in the list. */
+  checkKey({ headers }: Request): string | undefined {
+    if (!this.#digests) return undefined;
+    const presented = KEY_HEADERS.map((name) => headers.get(name));
+    for (const value of presented) {
+      const place = this.#placeOf(value);
+      if (place !== -1) return String(place);
     }
     const problem = presented.some(Boolean) ? "The client key is wrong." : "The request has no client key.";
-    throw new ProxyError(401, `${problem} Send the proxy's own key as x-api-key or as a bearer token.`, {
-      code: "bad_client_key",
-      headers: NO_RETRY,
-    });
+    throw new ProxyError(
+      401,
+      `${problem} Send the proxy's own key as x-api-key, as a bearer token or as ${OWN_KEY_HEADER}.`,
+      {
+        code: "bad_client_key",
+        headers: NO_RETRY,
+      },
+    );
+  }
+
+  /** A request's headers, without those that hold a key of the proxy's. */
+  withoutKey({ headers }: Request): [name: string, value: string][] {
+    return [...headers].filter(([name, value]) =>
+      name !== OWN_KEY_HEADER && !(KEY_HEADERS.includes(name) && this.#placeOf(value) !== -1)
+    );
+  }
+
+  #placeOf(value: string | null): number {
+    const given = value && this.#digests && digest(value.replace(/^bearer +/i, ""));
+    return given ? this.#digests!.findIndex((known) => timingSafeEqual(known, given)) : -1;
   }
 }

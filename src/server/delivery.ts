@@ -1,10 +1,12 @@
-import type { Reply } from "../backends/backend.ts";
+import type { Relay, Reply } from "../backends/backend.ts";
 import type { MessagesEvent } from "../protocol/messages/reply.ts";
 import { type ProxyError, toProxyError } from "../protocol/proxy_error.ts";
 import { MessageFold } from "../translate/response/fold.ts";
 import { abortable } from "../util/abortable.ts";
 import { IdleTimer } from "../util/idle_timer.ts";
 import type { RequestScope } from "./request_scope.ts";
+
+export type Deliverable = Omit<Reply, "outcome"> | Relay;
 
 /** How a reply is written for the client. */
 export interface ReplyFormat {
@@ -22,8 +24,8 @@ export function formatEvent(event: { type: string }): string {
 }
 
 /** Server-sent events. `start` opens the message, so that the filler can come before the upstream's first output. */
-export function streamed(start: MessagesEvent): ReplyFormat {
-  let opening = formatEvent(start);
+export function streamed(start?: MessagesEvent): ReplyFormat {
+  let opening = start ? formatEvent(start) : "";
   let openThinking: number | undefined;
   function encode(events: (MessagesEvent | { type: "ping" })[]): string {
     let text = opening;
@@ -31,7 +33,7 @@ export function streamed(start: MessagesEvent): ReplyFormat {
     for (const event of events) {
       if (event.type === "content_block_stop") openThinking = undefined;
       if (event.type === "content_block_start" && event.content_block.type === "thinking") openThinking = event.index;
-      if (event.type !== "message_start") text += formatEvent(event);
+      if (event.type !== "message_start" || !start) text += formatEvent(event);
     }
     return text;
   }
@@ -78,6 +80,7 @@ export class Delivery {
   #response = Promise.withResolvers<Response>();
   #headers: Record<string, string>;
   #body: ReadableStreamDefaultController<Uint8Array> | undefined;
+  #status = 200;
   #isCancelled = false;
   #onDemand: (() => void) | undefined;
 
@@ -91,12 +94,13 @@ export class Delivery {
   }
 
   /** Resolves when the whole reply has been handed over. */
-  async run(replying: Promise<Pick<Reply, "headers" | "events">>, keepAliveMs: number): Promise<void> {
+  async run(replying: Promise<Deliverable>, keepAliveMs: number): Promise<void> {
     const keepAlive = new IdleTimer(keepAliveMs, () => this.#isBehind || this.#write(this.format.filler()));
     try {
-      const { headers, events } = await replying;
-      Object.assign(this.#headers, headers);
-      for await (const batch of events) {
+      const reply = await replying;
+      Object.assign(this.#headers, reply.headers);
+      if ("texts" in reply) return await this.#relay(reply, keepAlive);
+      for await (const batch of reply.events) {
         const last = batch.at(-1)!;
         if (last.type === "error") return this.#fail(last.error, batch);
         const text = this.format.encode(batch);
@@ -104,7 +108,7 @@ export class Delivery {
         if (!text) continue;
         keepAlive.touch();
         this.#write(text);
-        if (this.#isBehind) await abortable(this.#demand(), this.scope.signal).catch(() => {});
+        if (this.#isBehind) await this.#demand();
       }
     } catch (thrown) {
       const error = toProxyError(thrown); // A fault of ours must fail this one request, and not the process.
@@ -114,12 +118,24 @@ export class Delivery {
     }
   }
 
+  /** The upstream keeps its own reply alive. */
+  async #relay({ status, texts }: Relay, keepAlive: IdleTimer): Promise<void> {
+    keepAlive.stop();
+    this.#status = status;
+    if (texts.whole !== undefined) return this.#end(texts.whole);
+    for await (const text of texts) {
+      this.#write(text);
+      if (this.#isBehind) await this.#demand();
+    }
+    this.#end("");
+  }
+
   get #isBehind(): boolean {
     return this.#body !== undefined && this.#body.desiredSize! <= 0;
   }
 
   #demand(): Promise<void> {
-    return new Promise((resolve) => this.#onDemand = resolve);
+    return abortable(new Promise<void>((resolve) => this.#onDemand = resolve), this.scope.signal).catch(() => {});
   }
 
   #write(text: string): void {
@@ -129,7 +145,7 @@ export class Delivery {
 
   #end(text: string): void {
     if (!this.#body) return this.#respond(text); // The whole reply came at once, and needs no stream.
-    this.#write(text);
+    if (text) this.#write(text);
     // If the client has gone, Deno cancels the body from inside that write.
     if (!this.#isCancelled) this.#body.close();
   }
@@ -144,7 +160,7 @@ export class Delivery {
   }
 
   #respond(body: BodyInit): void {
-    this.#response.resolve(new Response(body, { headers: this.#headers }));
+    this.#response.resolve(new Response(body, { status: this.#status, headers: this.#headers }));
   }
 
   #openBody(): ReadableStream<Uint8Array> {

@@ -1,7 +1,5 @@
 import { STATUS_CODE } from "@std/http/status";
 import { ProxyError } from "../protocol/proxy_error.ts";
-import type { Access } from "./access.ts";
-import { withCompaction } from "./compaction.ts";
 import { countingTokens } from "./endpoints/count_tokens.ts";
 import type { Endpoint, Services } from "./endpoints/endpoint.ts";
 import { createMessage } from "./endpoints/messages.ts";
@@ -28,10 +26,8 @@ function notFound(request: Request): never {
 
 /** Makes the function that hands each request to its endpoint, once its key has been checked. */
 export function createDispatcher(
-  access: Access,
-  given: Services,
+  services: Services,
 ): (request: Request, requestId: string) => Promise<Response> {
-  const services = { ...given, backend: withCompaction(given.backend) };
   const endpoints: { method: string; path: URLPattern; answer: Endpoint; needsNoKey?: true }[] = [
     { method: "POST", path: path("/v1/messages"), answer: createMessage },
     { method: "POST", path: path("/v1/messages/count_tokens"), answer: countingTokens() },
@@ -44,8 +40,8 @@ export function createDispatcher(
     if (request.method === "OPTIONS") return new Response(null, { status: STATUS_CODE.NoContent });
     const method = request.method === "HEAD" ? "GET" : request.method;
     const endpoint = endpoints.find((each) => each.method === method && each.path.test(request.url));
-    if (!endpoint?.needsNoKey) access.checkKey(request);
-    const answer = await (endpoint?.answer ?? notFound)(request, services, requestId);
+    const client = endpoint?.needsNoKey ? undefined : services.access.checkKey(request);
+    const answer = await (endpoint?.answer ?? notFound)(request, services, { requestId, client });
     return answer instanceof Response ? answer : Response.json(answer, { headers: { "request-id": requestId } });
   };
 }

@@ -1,6 +1,6 @@
 import { crc32 } from "node:zlib";
 import { isObject, type JsonObject } from "../util/json.ts";
-import { type RequestForm, textsIn } from "./request_form.ts";
+import { type RequestForm, textsIn } from "../protocol/messages/unchecked.ts";
 
 /**
  * Checksums of the parts of a request that the cache must match. They only explain a miss, so they are taken cheaply,

@@ -1,8 +1,7 @@
-import type { Backend } from "../backends/backend.ts";
-import { ResponsesBackend } from "../backends/responses_backend.ts";
+import { Router, type RoutingOptions } from "../backends/router.ts";
 import { newId } from "../protocol/ids.ts";
 import { kindOf, type ProxyError, toProxyError } from "../protocol/proxy_error.ts";
-import type { UpstreamOptions } from "../transport/upstream.ts";
+import { onAbort } from "../util/abortable.ts";
 import { Access, type AccessOptions } from "./access.ts";
 import { ByteBudget } from "./byte_budget.ts";
 import type { Services } from "./endpoints/endpoint.ts";
@@ -11,13 +10,7 @@ import { recordTelemetry } from "./telemetry.ts";
 import type { ArrivalListener, UsageRecord } from "./usage_record.ts";
 
 /** Options for {@linkcode createHandler}. */
-export interface HandlerOptions extends AccessOptions {
-  /** Where requests go, and how they are signed. */
-  upstream: UpstreamOptions;
-  /** The model for Claude's Opus and Sonnet names. Defaults to the first in the upstream's catalogue. */
-  model?: string;
-  /** The model for Claude's Haiku names. Defaults to the catalogue's first small one. */
-  smallModel?: string;
+export interface HandlerOptions extends AccessOptions, RoutingOptions {
   /**
    * Called once for each message request that was passed to the upstream, however it ends, and before the client
    * gets the end of the reply. It is not awaited, and what it throws harms no reply.
@@ -41,7 +34,8 @@ async function notify<T>(name: string, callback: ((value: T) => unknown) | undef
 }
 
 /**
- * Makes a handler that serves Anthropic's Messages API from a Responses upstream. It keeps no conversation state, so
+ * Makes a handler that serves Anthropic's Messages API from a Responses upstream, or from several upstreams by rules.
+ * It keeps no conversation state, so
  * any replica can serve any turn.
  *
  * @throws {TypeError} If an option is not valid.
@@ -62,17 +56,18 @@ async function notify<T>(name: string, callback: ((value: T) => unknown) | undef
  * ```
  */
 export function createHandler(options: HandlerOptions): (request: Request) => Promise<Response> {
-  return handlerFor(new ResponsesBackend(options.upstream, options), options);
+  return handlerFor(new Router(options), options);
 }
 
-/** As {@linkcode createHandler}, for a backend that the caller has made and also uses. */
+/** As {@linkcode createHandler}, for a router that the caller has made and also uses. */
 export function handlerFor(
-  backend: Backend,
-  options: Omit<HandlerOptions, "upstream" | "model" | "smallModel"> & { arrivals?: ArrivalListener },
+  router: Router,
+  options: Omit<HandlerOptions, keyof RoutingOptions> & { arrivals?: ArrivalListener },
 ): (request: Request) => Promise<Response> {
   const access = new Access(options);
   const services: Services = {
-    backend,
+    router,
+    access,
     budget: new ByteBudget(),
     keepAliveMs: options.keepAliveMs ?? 15_000,
     shutdown: options.signal,
@@ -83,7 +78,8 @@ export function handlerFor(
     },
     onRefusal: (error) => void notify("onRefusal", options.onRefusal, error),
   };
-  const dispatch = createDispatcher(access, services);
+  const dispatch = createDispatcher(services);
+  if (options.signal) onAbort(options.signal, () => router.close());
 
   return async (request) => {
     const requestId = newId("req");

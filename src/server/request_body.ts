@@ -1,10 +1,13 @@
 import { STATUS_CODE } from "@std/http/status";
 import { LimitedBytesTransformStream } from "@std/streams/limited-bytes-transform-stream";
+import type { Turn } from "../backends/backend.ts";
+import { newId } from "../protocol/ids.ts";
 import { LIMITS } from "../protocol/limits.ts";
-import { type MessagesRequest, parseMessagesRequest } from "../protocol/messages/request.ts";
+import { parseModelName } from "../protocol/messages/request.ts";
 import { badField, ProxyError } from "../protocol/proxy_error.ts";
 import { abortable } from "../util/abortable.ts";
-import { countValues, tryParseJson } from "../util/json.ts";
+import { countValues, isObject, tryParseJson } from "../util/json.ts";
+import type { Services } from "./endpoints/endpoint.ts";
 import type { RequestScope } from "./request_scope.ts";
 
 /** A value takes as much memory as this many bytes of text, however short it is. */
@@ -35,15 +38,32 @@ async function readText(request: Request, scope: RequestScope): Promise<string> 
   }
 }
 
-/** Reads and checks a request's body. Throws a 413 if it is too large, a 529 if there is no room for it now, and a 400 that names any other fault. */
-export async function readMessagesRequest(request: Request, scope: RequestScope): Promise<MessagesRequest> {
+/**
+ * Reads a request as far as it takes to route it. Throws a 413 if it is too large, a 529 if there is no room for it
+ * now, and a 400 that names any other fault.
+ */
+export async function readTurn(
+  request: Request,
+  scope: RequestScope,
+  { router, access }: Services,
+  client?: string,
+): Promise<Turn> {
   const text = await abortable(readText(request, scope), scope.signal);
   const values = countValues(text, LIMITS.jsonValues);
   if (values > LIMITS.jsonValues) {
     throw badField("body", "holds or nests more JSON values than the limit of 500,000");
   }
   scope.holdBytes(values * BYTES_FOR_EACH_VALUE);
-  const body = tryParseJson(text);
-  if (body === undefined) throw badField("body", "is not valid JSON");
-  return parseMessagesRequest(body);
+  const json = tryParseJson(text);
+  if (!isObject(json)) throw badField("body", json === undefined ? "is not valid JSON" : "expected Object");
+  return {
+    id: newId("msg"),
+    model: parseModelName(json),
+    json,
+    text: router.relays ? text : undefined,
+    sessionId: request.headers.get("x-claude-code-session-id") ?? undefined,
+    client,
+    query: () => new URL(request.url).search,
+    headersWithoutKey: () => access.withoutKey(request),
+  };
 }

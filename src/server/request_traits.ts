@@ -4,7 +4,7 @@
 import { toPortable } from "../protocol/ids.ts";
 import type { JsonObject } from "../util/json.ts";
 import { type Fingerprint, toFingerprint } from "./fingerprint.ts";
-import { type RequestForm, textsIn, toForm, valueAt } from "./request_form.ts";
+import { type RequestForm, textsIn, toForm, valueAt } from "../protocol/messages/unchecked.ts";
 
 /** What a request is for. A client other than Claude Code makes only `main` and `compaction` ones. */
 export type Purpose = "main" | "subagent" | "compaction" | "title" | "permission_check" | "search" | "other";

@@ -53,7 +53,7 @@ export function recordTelemetry(record: UsageRecord): void {
   const span = tracer.startSpan(`chat ${record.requestedModel}`, { kind: SpanKind.CLIENT, startTime: record.time });
   if (!trace.isSpanContextValid(span.spanContext())) return;
 
-  const provider = String(record.route) === "anthropic" ? "anthropic" : "openai";
+  const provider = record.route === "anthropic" ? "anthropic" : "openai";
   const common: Attributes = {
     "gen_ai.operation.name": "chat",
     "gen_ai.provider.name": provider,

@@ -46,6 +46,10 @@ export function toSignature({ reasoning, notes }: Signature): string {
   return json === "{}" ? `tt1.${sealed}` : `tt2.${pack(json)}.${sealed}`;
 }
 
+export function isOurSignature(signature: unknown): boolean {
+  return typeof signature === "string" && FORM.test(signature);
+}
+
 /** Reads the signatures of one request. Their notes share one allowance, as a few bytes can unpack to very many. */
 export class SignatureReader {
   #allowance: number = LIMITS.signatureNotesBytes;

@@ -28,6 +28,8 @@ export type Original =
 
 /** The notes of one signature. */
 export interface SignatureNotes {
+  /** The name of the upstream that made it, where there were several. */
+  issuer?: string;
   /** The settings with which the conversation began. */
   opening?: SettingsChange;
   /** The changes that no earlier signature holds, each with how many replies before this one it was made. */
@@ -100,6 +102,7 @@ export function isTurnState(text: string): boolean {
 }
 
 const NOTES = v.object({
+  issuer: text,
   opening: v.optional(change),
   changes: v.optional(v.array(v.strictTuple([v.pipe(v.number(), v.safeInteger(), v.minValue(0)), change]))),
   skipsEarlierReasoning: v.optional(v.literal(true)),

@@ -30,7 +30,7 @@ export function forEachCount<T>(value: (field: keyof TokenCounts) => T): Record<
 }
 
 /** A whole count of at most `ceiling`, or `null` if either is unknown. */
-function count(holder: unknown, key: string, ceiling: number | null = Number.MAX_SAFE_INTEGER): number | null {
+export function count(holder: unknown, key: string, ceiling: number | null = Number.MAX_SAFE_INTEGER): number | null {
   const value = isObject(holder) ? holder[key] : undefined;
   if (typeof value !== "number" || !Number.isFinite(value) || value < 0 || ceiling === null) return null;
   return Math.min(Math.abs(Math.trunc(value)), ceiling);

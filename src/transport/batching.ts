@@ -93,14 +93,20 @@ export class BurstQueue<Piece> {
   }
 }
 
-/** Turns the chunks of a body into text in which every line ends with `\n`, the last one too. */
-function decodingLines(): (bytes?: Uint8Array) => string {
+/** Turns the chunks of a body into text. */
+export function decodingText(): (bytes?: Uint8Array) => string {
   const decoder = new TextDecoder();
+  // No character is cut in two at a line end, and the decoder is far faster when it need not expect that.
+  return (bytes) => decoder.decode(bytes, !bytes || bytes[bytes.length - 1] === LINE_FEED ? undefined : STREAMING);
+}
+
+/** The same, with every line ended by `\n`, the last one too. */
+function decodingLines(): (bytes?: Uint8Array) => string {
+  const decode = decodingText();
   let [lineLength, isAfterCR] = [0, false];
   return (bytes) => {
     if (!bytes) return lineLength > 0 ? "\n" : "";
-    // No character is cut in two at a line end, and the decoder is far faster when it need not expect that.
-    let chunk = decoder.decode(bytes, bytes[bytes.length - 1] === LINE_FEED ? undefined : STREAMING);
+    let chunk = decode(bytes);
     if (chunk && (isAfterCR || chunk.includes("\r"))) {
       const rest = isAfterCR && chunk.startsWith("\n") ? chunk.slice(1) : chunk;
       isAfterCR = chunk.endsWith("\r");

@@ -36,6 +36,15 @@ export function quotaOfHeaders(headers: Headers): Quota | undefined {
   return toQuota((window, name) => headers.get(`x-codex-${window}-${name}`));
 }
 
+/** A Claude plan's quota, from the headers that {@linkcode toQuotaHeaders} imitates. */
+export function quotaOfAnthropicHeaders(headers: Record<string, string>): Quota | undefined {
+  return toQuota((window, name) => {
+    const prefix = `anthropic-ratelimit-unified-${window === "primary" ? "5h" : "7d"}`;
+    if (name === "reset-at") return headers[`${prefix}-reset`];
+    return name === "used-percent" ? Math.round(parseFloat(headers[`${prefix}-utilization`]) * 1e4) / 100 : undefined;
+  });
+}
+
 /** Reads the last `codex.rate_limits` event among these, if there is one. */
 export function quotaOfEvents(events: JsonObject[]): Quota | undefined {
   const rate_limits = events.findLast(({ type }) => type === "codex.rate_limits")?.rate_limits;

@@ -23,13 +23,15 @@ function without(secret: string, text: string): string {
     : text;
 }
 
+/** The text without these secrets, and otherwise unchanged. */
+export function withoutSecrets(secrets: readonly string[], text: string): string {
+  return secrets
+    .filter((secret) => secret.length >= MIN_SECRET_LENGTH)
+    .sort((a, b) => b.length - a.length)
+    .reduce((text, secret) => without(secret, text), text);
+}
+
 export function redacting(secrets: readonly string[]): Redact {
   return (text) =>
-    secrets
-      .filter((secret) => secret.length >= MIN_SECRET_LENGTH)
-      .sort((a, b) => b.length - a.length)
-      .reduce((text, secret) => without(secret, text), text)
-      .slice(0, MAX_MESSAGE_LENGTH)
-      .replace(KEY_OR_JWT, REDACTED)
-      .toWellFormed();
+    withoutSecrets(secrets, text).slice(0, MAX_MESSAGE_LENGTH).replace(KEY_OR_JWT, REDACTED).toWellFormed();
 }

@@ -47,7 +47,7 @@ export interface Transport {
   /** When `signal` aborts, every wait ends and the connection is closed. */
   send(turn: UpstreamTurn, signal: AbortSignal): Promise<UpstreamReply>;
   /** Gets ready for the first request of a conversation, where that saves time. */
-  prepare?(cacheKey: string): Promise<unknown>;
+  prepare?(cacheKey: string): Promise<boolean>;
   /** Closes the connections that are idle, and the others when they become so. */
   close?(): void;
 }

@@ -25,42 +25,51 @@ export type TransportChoice = "auto" | "http" | "websocket";
 
 export const TRANSPORTS: readonly TransportChoice[] = ["auto", "http", "websocket"];
 
-/** Where requests go, and how they are signed. */
-export interface UpstreamOptions {
-  /** Whose rules for bodies and headers apply. Defaults to `api`. */
-  route?: RouteName;
+/** How to reach a server. */
+export interface ServerOptions {
   /** A fixed key. */
   apiKey?: string;
-  /** Credentials that change, in place of `apiKey`. */
-  credentials?: CredentialsProvider;
-  /** The URL to which `/responses` is appended. Defaults to the route's own. */
+  /** The URL to which `/responses`, or for Anthropic `/v1/messages`, is appended. Defaults to the route's own. */
   baseUrl?: string | URL;
   /** More headers for every request. Their values are kept out of errors, as credentials are. */
   headers?: Record<string, string>;
-  /** Defaults to `auto`. Whenever a WebSocket cannot be had, a request goes by HTTP. */
-  transport?: TransportChoice;
-  /** Stands in for the global `fetch`. With it, `auto` means HTTP. */
+  /** Stands in for the global `fetch`. With it, the transport `auto` means HTTP. */
   fetch?: typeof fetch;
   /** How long the upstream may be silent before the request fails. Defaults to 20 minutes. */
   idleTimeoutMs?: number;
 }
 
-/** The options, checked and with their defaults. */
-export interface Upstream {
+/** A Responses upstream, and how its requests are signed. */
+export interface UpstreamOptions extends ServerOptions {
+  /** Whose rules for bodies and headers apply. Defaults to `api`. */
+  route?: RouteName;
+  /** Credentials that change, in place of `apiKey`. */
+  credentials?: CredentialsProvider;
+  /** Defaults to `auto`. Whenever a WebSocket cannot be had, a request goes by HTTP. */
+  transport?: TransportChoice;
+}
+
+/** A server's options, checked and with their defaults. */
+export interface Server {
+  origin: string;
+  url(path: string): string;
+  apiKey: string;
+  headers: Record<string, string>;
+  /** Configured values that no error may show. */
+  secrets: string[];
+  fetch(url: string, init: RequestInit & { signal: AbortSignal }): Promise<Response>;
+  idleTimeoutMs: number;
+}
+
+/** The same for a Responses upstream. */
+export interface Upstream extends Server {
   name: RouteName;
   route: Route;
-  origin: string;
   /** Whether the server is OpenAI's own. */
   isAtOpenAi: boolean;
   /** It is `auto` only where that means WebSocket. */
   transport: TransportChoice;
-  url(path: string): string;
-  headers: Record<string, string>;
-  /** Configured values that no error may show. */
-  secrets: string[];
   credentials: CredentialsProvider;
-  fetch(url: string, init: RequestInit & { signal: AbortSignal }): Promise<Response>;
-  idleTimeoutMs: number;
 }
 
 /** Takes a base URL as people type it: with spaces around it, a trailing slash, or `/responses` already there. */
@@ -86,36 +95,46 @@ export function parseSecret(value: string, what: string): string {
   throw new TypeError(`${what} holds a line break or another character that cannot go in a header.`);
 }
 
-export function resolveUpstream(options: UpstreamOptions): Upstream {
-  const { route: asked = "api", idleTimeoutMs = 20 * 60_000, fetch: ownFetch } = options;
-  const name = oneOf(ROUTE_NAMES)(asked, "The route");
-  const route = ROUTES[name];
-  const base = parseBaseUrl(options.baseUrl ?? route.baseUrl);
+export function resolveServer(options: ServerOptions, baseUrl: string | URL): Server {
+  const { idleTimeoutMs = 20 * 60_000, fetch: ownFetch } = options;
+  const base = parseBaseUrl(baseUrl);
   const root = base.origin + base.pathname.replace(/\/$/, "");
-  const fixed = { token: parseSecret(options.apiKey ?? "", "The API key").replace(/^bearer +/i, "") };
-  const extra = Object.entries(options.headers ?? {}).map(([header, value]) => {
+  const apiKey = parseSecret(options.apiKey ?? "", "The API key").replace(/^bearer +/i, "");
+  const headers = Object.entries(options.headers ?? {}).map(([header, value]) => {
     if (!/^[\w.-]+$/.test(header)) throw new TypeError("A header's name may hold only letters, digits and dashes.");
     return [header.toLowerCase(), parseSecret(value, `The header ${header}`)];
   });
-  const isAtOpenAi = route.isPlan || /(^|\.)api\.openai\.com$/.test(base.hostname);
+  return {
+    origin: base.origin,
+    url: (path) => root + path + (path.includes("?") ? base.search.replace("?", "&") : base.search),
+    apiKey,
+    headers: Object.fromEntries(headers),
+    secrets: [...headers.map(([, value]) => value), ...base.searchParams.values(), apiKey].flatMap(echoesOf),
+    // A `fetch` of the user's own may not heed the signal.
+    fetch: (url, init) => ownFetch ? abortable(ownFetch(url, init), init.signal) : fetch(url, init),
+    idleTimeoutMs,
+  };
+}
+
+export function resolveUpstream(options: UpstreamOptions): Upstream {
+  const name = oneOf(ROUTE_NAMES)(options.route ?? "api", "The route");
+  const route = ROUTES[name];
+  const server = resolveServer(options, options.baseUrl ?? route.baseUrl);
+  const fixed = { token: server.apiKey };
+  const isAtOpenAi = route.isPlan || /(^|\.)api\.openai\.com$/.test(new URL(server.origin).hostname);
   const transport = oneOf(TRANSPORTS)(options.transport ?? "auto", "The transport");
   return {
+    ...server,
     name,
     route,
-    origin: base.origin,
     isAtOpenAi,
-    transport: transport === "auto" && (ownFetch || !isAtOpenAi) ? "http" : transport,
-    url: (path) => root + path + (path.includes("?") ? base.search.replace("?", "&") : base.search),
+    transport: transport === "auto" && (options.fetch || !isAtOpenAi) ? "http" : transport,
     headers: {
       "content-type": "application/json",
       "user-agent": `${NAME}/${VERSION}`,
       ...route.fixedHeaders,
-      ...Object.fromEntries(extra),
+      ...server.headers,
     },
-    secrets: [...extra.map(([, value]) => value), ...base.searchParams.values(), fixed.token].flatMap(echoesOf),
     credentials: options.credentials ?? (() => fixed),
-    // A `fetch` of the user's own may not heed the signal.
-    fetch: (url, init) => ownFetch ? abortable(ownFetch(url, init), init.signal) : fetch(url, init),
-    idleTimeoutMs,
   };
 }

@@ -16,6 +16,20 @@ export function tryParseJson(text: string): unknown {
   }
 }
 
+/** `JSON.rawJSON`, which TypeScript's library does not declare yet. */
+const { rawJSON } = JSON as unknown as { rawJSON(text: string): unknown };
+
+/** Keeps the digits of an integer that a double would round, such as a 64-bit id. */
+function keepDigits(_key: string, value: unknown, { source }: { source?: string } = {}): unknown {
+  const wouldRound = typeof value === "number" && !Number.isSafeInteger(value) && /^-?\d+$/.test(source ?? "");
+  return wouldRound ? rawJSON(source!) : value;
+}
+
+/** As `JSON.parse`, but such an integer becomes `JSON.rawJSON`, and so is written out unchanged. */
+export function parseKeepingDigits(json: string): unknown {
+  return JSON.parse(json, /\d{16}/.test(json) ? keepDigits : undefined);
+}
+
 /** The members that a JSON object had finished before it was cut off, or all of them if it was not. */
 export function parseFinishedMembers(json: string): unknown {
   try {

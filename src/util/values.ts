@@ -65,6 +65,13 @@ export function tableOf<T>(entry: Reader<T>): Reader<Record<string, T>> {
     Object.fromEntries(entriesOf(value, name).map(([key, each]) => [key, entry(each, `${name}.${key}`)]));
 }
 
+/** One table may be begun in two spellings, as `[Upstreams.a]` and `[upstreams.b]`. */
+function joinTables(first: unknown, second: unknown, name: string): unknown {
+  const canJoin = isObject(first) && isObject(second) && !Object.keys(second).some((key) => Object.hasOwn(first, key));
+  if (canJoin) return { ...first, ...second };
+  throw new TypeError(`${name} is given twice, in two spellings.`);
+}
+
 type Values<Readers> = { [Key in keyof Readers]: Readers[Key] extends Reader<infer T> ? T : never };
 
 /** A table with known keys, which may be written in any letter case, and with dashes or without underscores. */
@@ -76,7 +83,7 @@ export function table<Readers extends Record<string, Reader<unknown>>, Needed ex
   const bare = (key: string): string => key.toLowerCase().replace(/[-_]/g, "");
   return (value, name) => {
     const path = (key: string): string => name ? `${name}.${key}` : key;
-    const read: Record<string, unknown> = {};
+    const values: Record<string, unknown> = {};
     for (const [given, each] of entriesOf(value, name)) {
       const key = keys.find((known) => bare(known) === bare(given));
       if (!key) {
@@ -84,9 +91,9 @@ export function table<Readers extends Record<string, Reader<unknown>>, Needed ex
           `${path(given)} is not a setting.${suggestion(given, keys) || ` Use ${alternatives(keys)}.`}`,
         );
       }
-      if (key in read) throw new TypeError(`${path(key)} is given twice.`);
-      if (each !== undefined) read[key] = readers[key](each, path(key));
+      if (each !== undefined) values[key] = key in values ? joinTables(values[key], each, path(key)) : each;
     }
+    const read = Object.fromEntries(Object.keys(values).map((key) => [key, readers[key](values[key], path(key))]));
     for (const key of needed) if (!(key in read)) throw new TypeError(`${path(key)} is missing.`);
     return read as Values<Readers>;
   };

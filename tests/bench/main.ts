@@ -1,7 +1,7 @@
 // `deno task bench --help` shows the options, and docs/performance.md has the method. Linux only: it reads /proc.
 
 import { Command } from "commander";
-import { join, resolve } from "node:path";
+import { dirname, join, resolve } from "node:path";
 import { headless, runClaudeCode } from "../support/claude_code.ts";
 import { CLI, createSandbox, ROOT, STD_FLAGS } from "../support/sandbox.ts";
 import type { Json } from "../support/script.ts";
@@ -14,7 +14,7 @@ import { benchLibrary } from "./library.ts";
 import { KEY, type Target } from "./measure.ts";
 import { benchSession } from "./session.ts";
 import { startUpstream } from "./upstream.ts";
-import { workloads } from "./workloads.ts";
+import { type Workload, workloads } from "./workloads.ts";
 
 const flags = new Command("deno task bench")
   .option("--peer <name,url,pid...>", `other proxies, each set to the upstream's port and the key ${KEY}`)
@@ -66,6 +66,27 @@ async function startBaseline(): Promise<Target> {
   return { name: "baseline", url: `http://127.0.0.1:${port}`, pid: process.child.pid };
 }
 
+/** Ours and the baseline start afresh for each workload, so that their peak memory is its own. */
+async function startOwn({ isRelayed }: Workload): Promise<Target[]> {
+  if (isRelayed) {
+    const path = sandbox.write(
+      "relay/config.toml",
+      `upstreams.claude = { route = "anthropic", url = "${upstreamUrl}", api_key_env = "KEY" }`,
+    );
+    return [await startOurs({ args: [], env: { THINKTHROUGH_HOME: dirname(path), KEY: "made-up" } })];
+  }
+  const checkout = flags.checkout
+    ? [await startOurs({ name: "checkout", lock: "--lock=checkout.lock", checkout: flags.checkout })]
+    : [];
+  return [
+    await startOurs(),
+    await onSocket("WebSocket", ""),
+    await onSocket("WebSocket, deflated", "/deflate"),
+    await startBaseline(),
+    ...checkout,
+  ];
+}
+
 const peers = (flags.peer ?? []).map((peer: string): Target => {
   const [name, url, pid] = peer.split(",");
   if (!Number(pid)) throw new Error(`--peer takes name,url,pid, not "${peer}".`);
@@ -93,18 +114,13 @@ if (flags.only.test("footprint")) {
 if (flags.only.test("ledger")) await benchLedger();
 if (flags.only.test("library")) {
   for (const each of all) {
-    if (each.stream && !each.pacedDeltas) await benchLibrary(each);
+    if (each.stream && !each.pacedDeltas && !each.isRelayed) await benchLibrary(each);
   }
 }
 
 console.log(`\n${HEADING}`);
 for (current of all.filter(({ name }) => flags.only.test(name))) {
-  // Ours and the baseline start afresh, so that their peak memory is this workload's.
-  const own = [await startOurs(), await onSocket("WebSocket", ""), await onSocket("WebSocket, deflated", "/deflate")];
-  own.push(await startBaseline() as Required<Target>);
-  if (flags.checkout) {
-    own.push(await startOurs({ name: "checkout", lock: "--lock=checkout.lock", checkout: flags.checkout }));
-  }
+  const own = await startOwn(current);
   console.log(await compare([{ name: "direct", url: upstreamUrl }, ...own, ...peers], current, flags.rounds, flags.ms));
   for (const { pid } of own) Deno.kill(pid!, "SIGKILL");
 }

@@ -46,7 +46,7 @@ const agent = new Agent({ keepAlive: true, maxFreeSockets: 1024 });
 /** Uses `node:http`, which takes less time for each chunk than `fetch`. */
 export function post(url: string, body: Uint8Array | string, more = {}): Promise<Exchange> {
   const exchange: Exchange = { start: performance.now(), chunks: [] };
-  const headers = { "content-type": "application/json", "x-api-key": KEY, ...more };
+  const headers = { "content-type": "application/json", "anthropic-version": "2023-06-01", "x-api-key": KEY, ...more };
   return new Promise((resolve, reject) => {
     request(url, { method: "POST", headers, agent, timeout: 30_000 }, (response) => {
       if (response.statusCode !== 200) reject(new Error(`${url} answered ${response.statusCode}`));

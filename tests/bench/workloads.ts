@@ -1,4 +1,5 @@
-import { call, reasoning, type Script, sse, text, upstreamEvents } from "../support/script.ts";
+import { claudeEvents, signed } from "../support/anthropic.ts";
+import { call, type Json, reasoning, type Script, sse, text, upstreamEvents } from "../support/script.ts";
 
 /** What is sent, what the upstream answers, and how hard it is driven. */
 export interface Workload {
@@ -13,6 +14,8 @@ export interface Workload {
   expected: string;
   /** If set, the text is this many deltas, one every 15 ms, each holding the time at which it left. */
   pacedDeltas?: number;
+  /** Whether the request is for the `anthropic` route, and the events are Anthropic's. */
+  isRelayed?: boolean;
   /** If set, this many `count_tokens` calls with this body are made while the stream runs. */
   counts?: { calls: number; body: string };
 }
@@ -81,6 +84,19 @@ function bothModes(...[name, request, script, options]: Parameters<typeof worklo
   return [true, false].map((stream) => workload(name, request, script, { ...options, stream }));
 }
 
+/** A request that is passed on, with a reply of the same content. */
+function relayed({ name, body, ...rest }: Workload, content: Json[]): Workload {
+  const model = "claude-opus-5";
+  const events = claudeEvents(model, content).map((event) => sse([event]));
+  return {
+    ...rest,
+    name: `passed on: ${name}`,
+    body: JSON.stringify({ ...JSON.parse(body), model }),
+    events,
+    isRelayed: true,
+  };
+}
+
 /** About 600 events: a reasoning summary, some text and a call. */
 function agentReply(sample: string): Script {
   const words = (size: number): string => filler(sample, size * 3, 7).slice(0, size).toWellFormed();
@@ -107,6 +123,12 @@ export function workloads(captured: Record<string, unknown>): Workload[] {
   });
   const images = { messages: [{ role: "user", content: [3, 5, 7, 11, 13].map(image) }] };
   const counted = JSON.stringify({ ...agentRequest(CODE, 50_000), model: MODEL });
+  const [thought, said, used] = agentReply(CODE).items.map(({ done }) => done);
+  const content = [
+    signed(thought.summary[0].text),
+    { type: "text", text: said.content[0].text },
+    { type: "tool_use", id: "toolu_1", name: used.name, input: JSON.parse(used.arguments) },
+  ];
   return [
     ...bothModes("tiny", tiny, hello, { concurrency: 8 }),
     ...bothModes("agent 0.5 MB", agentRequest(CODE, 500_000), agentReply(CODE)),
@@ -118,5 +140,8 @@ export function workloads(captured: Record<string, unknown>): Workload[] {
     workload("paced 50", tiny, hello, { concurrency: 50, pacedDeltas: 200 }),
     workload("paced 500", tiny, hello, { concurrency: 500, pacedDeltas: 200 }),
     workload("count_tokens", tiny, hello, { pacedDeltas: 150, counts: { calls: 25, body: counted } }),
+    relayed(workload("tiny", tiny, hello, { concurrency: 8 }), [{ type: "text", text: "Hello there, friend!" }]),
+    relayed(workload("Claude Code, captured", captured, agentReply(CODE)), content),
+    relayed(workload("agent 0.5 MB", agentRequest(CODE, 500_000), agentReply(CODE)), content),
   ];
 }

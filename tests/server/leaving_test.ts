@@ -131,12 +131,13 @@ describe("a shutdown", () => {
   it("has nothing left to end once requests are over, however they ended", async () => {
     const shutdown = new AbortController();
     await using proxy = startProxy(inTurn(hello, hello, failure(500, {})), { signal: shutdown.signal });
+    const whileIdle = getEventListeners(shutdown.signal, "abort").length;
     for (const fields of [...MODES.map((stream) => ({ stream })), {}, { max_tokens: "bad" }]) {
       await (await proxy.post(fields)).text();
     }
     await (await proxy.post({ tool_choice: { type: "tool", name: "unknown" } })).text();
     await (await proxy.post({ max_tokens: "bad" }, {}, "/v1/messages/count_tokens")).text();
-    assertEquals(getEventListeners(shutdown.signal, "abort").length, 0);
+    assertEquals(getEventListeners(shutdown.signal, "abort").length, whileIdle);
   });
 });
 

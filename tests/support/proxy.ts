@@ -1,8 +1,10 @@
 import Anthropic from "@anthropic-ai/sdk";
 import { assert, assertEquals } from "@std/assert";
-import { createHandler, type HandlerOptions, type UsageRecord } from "../../mod.ts";
+import { createHandler, type HandlerOptions, type UpstreamOptions, type UsageRecord } from "../../mod.ts";
 import type { Json } from "./script.ts";
 import { type Responder, serveLocally, startUpstream, type UpstreamSetup } from "./upstream.ts";
+
+export type ProxySetup = Partial<HandlerOptions> & UpstreamSetup & { upstream?: UpstreamOptions };
 
 export const CLIENT_KEY = "made-up-client-key";
 export const UPSTREAM_KEY = "made-up-upstream-key";
@@ -29,7 +31,7 @@ export function clientOf(url: string, apiKey = CLIENT_KEY) {
 }
 
 /** The handler on a real socket, before the upstream at this address. */
-export function proxyBefore(baseUrl: string, options: Partial<HandlerOptions> & UpstreamSetup = {}) {
+export function proxyBefore(baseUrl: string, options: ProxySetup = {}) {
   const records: UsageRecord[] = [];
   const credentials = () => ({ token: UPSTREAM_KEY, accountId: "made-up-account" });
   const server = serveLocally(createHandler({
@@ -42,7 +44,7 @@ export function proxyBefore(baseUrl: string, options: Partial<HandlerOptions> & 
 }
 
 /** The same, before a scripted upstream. */
-export function startProxy(respond?: Responder, options: Partial<HandlerOptions> & UpstreamSetup = {}) {
+export function startProxy(respond?: Responder, options: ProxySetup = {}) {
   const upstream = startUpstream(respond, options);
   const proxy = proxyBefore(upstream.url, options);
   return {
@@ -56,7 +58,7 @@ export function startProxy(respond?: Responder, options: Partial<HandlerOptions>
 }
 
 /** The handler with no socket on either side. */
-export function inMemory(respond: () => Response | Promise<Response>, options: Partial<HandlerOptions> = {}) {
+export function inMemory(respond: () => Response | Promise<Response>, options: ProxySetup = {}) {
   const fetch = async () => await respond();
   return createHandler({ clientKeys: "none", ...options, upstream: { fetch, ...options.upstream } });
 }
@@ -122,4 +124,11 @@ export async function until(condition: () => unknown): Promise<void> {
     assert(Date.now() < deadline, `Timed out waiting for ${condition}`);
     await pause(10);
   }
+}
+
+/** Moves the wall clock on, as a sleep of the machine does. */
+export function skipTime(ms: number): Disposable {
+  const { now } = Date;
+  Date.now = () => now() + ms;
+  return { [Symbol.dispose]: () => void (Date.now = now) };
 }

@@ -1,5 +1,4 @@
-import type { HandlerOptions } from "../../mod.ts";
-import { proxyBefore, THINK } from "./proxy.ts";
+import { proxyBefore, type ProxySetup, THINK } from "./proxy.ts";
 import { call, type Json, reasoning } from "./script.ts";
 import { type SocketSetup, startSocketUpstream } from "./socket_upstream.ts";
 import { assistant, result, say, user } from "./translate.ts";
@@ -11,7 +10,7 @@ export const AGENT = { ...THINK, model: "gpt-6.2-sol", system: "You are an agent
 export const reads: Responder = () => ({ items: [reasoning("Hm", crypto.randomUUID()), call("Read", { path: "a" })] });
 
 /** The handler on the `codex` route, before an upstream that has WebSocket. */
-export async function startSocketProxy(respond = reads, setup: SocketSetup & Partial<HandlerOptions> = {}) {
+export async function startSocketProxy(respond = reads, setup: SocketSetup & ProxySetup = {}) {
   const stack = new AsyncDisposableStack();
   const upstream = stack.use(await startSocketUpstream(respond, { route: "codex", ...setup }));
   const proxy = stack.use(proxyBefore(upstream.url, { route: "codex", ...setup }));

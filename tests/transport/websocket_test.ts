@@ -1,7 +1,18 @@
 import { assert, assertEquals, assertRejects, assertStringIncludes } from "@std/assert";
 import { describe, it } from "@std/testing/bdd";
 import { LIMITS } from "../../src/protocol/limits.ts";
-import { ASK, MODES, parseEvents, pause, readUntil, until, UPSTREAM_KEY } from "../support/proxy.ts";
+import {
+  ASK,
+  CLIENT_KEY,
+  clientOf,
+  MODES,
+  parseEvents,
+  pause,
+  readUntil,
+  skipTime,
+  until,
+  UPSTREAM_KEY,
+} from "../support/proxy.ts";
 import { call, type Json, reasoning, sse, text, upstreamEvents } from "../support/script.ts";
 import { AGENT, agent, reads, startSocketProxy } from "../support/socket_proxy.ts";
 import { failure, inTurn, liveReply } from "../support/upstream.ts";
@@ -9,13 +20,6 @@ import { failure, inTurn, liveReply } from "../support/upstream.ts";
 const continued = (frames: Json[]) => frames.map((frame) => "previous_response_id" in frame);
 const transports = ({ records }: { records: Json[] }) => records.map(({ transport }) => transport);
 const noise = (bytes: number) => new Uint8Array(bytes).map(() => Math.random() * 256).toBase64();
-
-/** Moves the wall clock on, as a sleep of the machine does. */
-function skipTime(ms: number): Disposable {
-  const { now } = Date;
-  Date.now = () => now() + ms;
-  return { [Symbol.dispose]: () => void (Date.now = now) };
-}
 
 describe("a conversation over WebSocket", () => {
   for (const stream of MODES) {
@@ -75,6 +79,14 @@ describe("a conversation over WebSocket", () => {
     await using proxy = await startSocketProxy();
     const main = agent("Start", { thinking: { type: "disabled" } });
     for (let turn = 0; turn < 2; turn++) await main.step(proxy);
+    assertEquals(continued(proxy.upstream.frames), [false, false]);
+  });
+
+  it("does not continue for another client key", async () => {
+    await using proxy = await startSocketProxy(reads, { clientKeys: [CLIENT_KEY, "another-client-key"] });
+    const main = agent();
+    await main.step(proxy);
+    await main.step(clientOf(proxy.url, "another-client-key"));
     assertEquals(continued(proxy.upstream.frames), [false, false]);
   });
 
@@ -280,6 +292,15 @@ describe("idle WebSockets", () => {
     await main.step(proxy);
     await until(() => proxy.upstream.openSockets() === 1);
     assertEquals([continued(proxy.upstream.frames), proxy.upstream.counts.handshakes], [[false, false], 2]);
+  });
+
+  it("are closed at shutdown", async () => {
+    const shutdown = new AbortController();
+    await using proxy = await startSocketProxy(reads, { signal: shutdown.signal });
+    await agent().step(proxy);
+    assertEquals(proxy.upstream.openSockets(), 1);
+    shutdown.abort();
+    await until(() => proxy.upstream.openSockets() === 0);
   });
 
   it("are bounded in number", async () => {

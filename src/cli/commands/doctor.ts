@@ -3,8 +3,16 @@ import type { UsageRecord } from "../../server/usage_record.ts";
 import { printable } from "../../util/text.ts";
 import type { Catalogue } from "../../models/catalogue.ts";
 import { NAME, VERSION } from "../../util/version.ts";
-import { chooseRoute, describeRoute, type RouteChoice } from "../choose_route.ts";
-import { modelVariables } from "../claude_env.ts";
+import {
+  chooseUpstreams,
+  describeRule,
+  describeUpstream,
+  type NamedUpstream,
+  passesCredentials,
+} from "../choose_upstreams.ts";
+import { Router } from "../../backends/router.ts";
+import { splitUse } from "../../backends/rules.ts";
+import { resolveUpstream } from "../../transport/upstream.ts";
 import { env } from "../../config/environment.ts";
 import { describeQuota } from "../log.ts";
 import { Probe } from "../probe.ts";
@@ -34,13 +42,22 @@ async function checkModels(catalogue: Catalogue): Promise<string> {
   const more = slugs.length > MODELS_SHOWN ? `, and ${slugs.length - MODELS_SHOWN} more` : "";
   const unlisted = `not listed, so name one with --model if the default is wrong. ${catalogue.failure?.message ?? ""}`;
   show("Models", catalogue.isListed ? slugs.slice(0, MODELS_SHOWN).join(", ") + more : unlisted);
-  const variables = await modelVariables(catalogue);
-  const window = variables.CLAUDE_CODE_MAX_CONTEXT_TOKENS ?? "unknown";
-  show("", `main ${variables.ANTHROPIC_MODEL} (window ${window}), small ${variables.ANTHROPIC_DEFAULT_HAIKU_MODEL}`);
-  return variables.ANTHROPIC_MODEL;
+  const [main, small] = [await catalogue.main(), await catalogue.small()];
+  show("", `main ${main.slug} (window ${main.contextWindow ?? "unknown"}), small ${small.slug}`);
+  return main.slug;
 }
 
-async function checkUpstream(settings: Settings, choice: RouteChoice): Promise<boolean> {
+/** Without a WebSocket the proxy is only slower, so this check does not fail the run either. */
+async function checkTransport({ upstream }: NamedUpstream): Promise<void> {
+  if (upstream.route === "anthropic" || resolveUpstream(upstream).transport === "http") return;
+  const router = new Router({ upstream });
+  const isOpen = await router.prepare(crypto.randomUUID());
+  router.close();
+  show("WebSocket", isOpen ? "connected" : "not to be had, so every turn sends its whole history by HTTP");
+}
+
+/** `named` is the model that a rule names for it, if one does. */
+async function checkUpstream(settings: Settings, choice: NamedUpstream, named?: string): Promise<boolean> {
   const probe = new Probe();
   let record: UsageRecord | undefined;
   let isWell = true;
@@ -48,10 +65,12 @@ async function checkUpstream(settings: Settings, choice: RouteChoice): Promise<b
     show("FAILED", problem);
     isWell = false;
   };
-  const tapped = { ...choice.upstream, fetch: probe.fetch };
-  const proxy = openProxy(settings, tapped, { clientKeys: "none", onUsage: (r) => record = r, warn: fail });
+  const tapped = { ...choice, upstream: { ...choice.upstream, fetch: probe.fetch, transport: "http" as const } };
+  const proxy = openProxy(settings, { all: [tapped] }, { clientKeys: "none", onUsage: (r) => record = r, warn: fail });
 
-  const model = await checkModels(proxy.catalogue);
+  const main = await checkModels(proxy.catalogue);
+  const model = named ?? main;
+  await checkTransport(choice);
   show("Request", `sending one tiny real request to ${model}, which uses a few tokens`);
   try {
     const messages = [{ role: "user", content: "Reply with the word OK." }];
@@ -70,15 +89,24 @@ async function checkUpstream(settings: Settings, choice: RouteChoice): Promise<b
 export async function doctor(flags: ProxyFlags): Promise<number> {
   show("Version", `${NAME} ${VERSION}, Deno ${Deno.version.deno}, ${Deno.build.target}`);
   const settings = readSettings(flags);
-  const choice = await chooseRoute(settings);
-  show("Route", describeRoute(choice));
+  const { all, rules = [] } = await chooseUpstreams(settings);
+  for (const choice of all) show("Route", describeUpstream(choice));
+  for (const rule of rules) show("Rule", describeRule(rule));
   show("chatgpt", await describeLogin(settings.logins.chatgpt));
   show("codex", await describeLogin(settings.logins.codex));
   show("api", `OPENAI_API_KEY is ${settings.api.key ? "set" : "not set"}`);
   if (env("HTTPS_PROXY") ?? env("https_proxy")) show("Network", "through HTTPS_PROXY");
-  if (choice.missing) {
-    show("FAILED", choice.missing);
-    return 1;
+
+  const uses = rules.flatMap(({ use }) => use).map(splitUse);
+  const own = all.length > 1 ? { ...settings, model: undefined, smallModel: undefined } : settings;
+  let isWell = true;
+  for (const choice of all) {
+    if (all.length > 1) console.log(`\n${choice.name}`);
+    const named = uses.find(({ upstream, model }) => upstream === choice.name && model)?.model;
+    if (choice.missing) show("FAILED", choice.missing);
+    if (passesCredentials(choice)) {
+      show("Request", "none is sent, as this upstream takes Claude Code's own credentials");
+    } else if (choice.missing || !await checkUpstream(own, choice, named)) isWell = false;
   }
-  return await checkUpstream(settings, choice) ? 0 : 1;
+  return isWell ? 0 : 1;
 }

@@ -1,5 +1,5 @@
-import { isLoopback } from "../../server/access.ts";
-import { chooseRouteToServe, describeRoute } from "../choose_route.ts";
+import { isLoopback, OWN_KEY_HEADER } from "../../server/access.ts";
+import { chooseUpstreamsToServe, describeRule, describeUpstream, passesCredentials } from "../choose_upstreams.ts";
 import { modelVariables } from "../claude_env.ts";
 import { readClientKey } from "../client_key.ts";
 import { within } from "../../util/abortable.ts";
@@ -7,8 +7,8 @@ import { LineWriter } from "../line_writer.ts";
 import { takeStopSignals } from "../signals.ts";
 import { toLogLine, toRefusalLine } from "../log.ts";
 import { openProxy, type Proxy } from "../proxy.ts";
-import { type ProxyFlags, readSettings } from "../../config/settings.ts";
-import { assignment, keyExpression, quote } from "../shell.ts";
+import { type InEffect, type ProxyFlags, readSettings } from "../../config/settings.ts";
+import { assignment, joined, keyExpression, quote } from "../shell.ts";
 
 export interface ServeFlags extends ProxyFlags {
   auth: boolean;
@@ -33,19 +33,35 @@ function nextSignal(): Promise<unknown> {
   return new Promise(takeStopSignals);
 }
 
+function hostOf({ host }: InEffect): string {
+  return host.value!.replace(/^\[(.*)\]$/, "$1");
+}
+
+function toUrl(host: string, port: number): string {
+  return `http://${host.includes(":") ? `[${host}]` : host}:${port}`;
+}
+
+/** The address by which a client on this machine reaches the proxy. */
+export function addressOf({ inEffect }: { inEffect: InEffect }, port = inEffect.port.value!): string {
+  return toUrl(hostOf(inEffect).replace(/^(0\.0\.0\.0|::)$/, "127.0.0.1"), port);
+}
+
+export function readServeSettings(flags: ServeFlags): ReturnType<typeof readSettings> {
+  const settings = readSettings(flags);
+  const host = hostOf(settings.inEffect);
+  if (flags.auth || isLoopback(host)) return settings;
+  throw new Error(`--no-auth works only on loopback. On ${host}, others could spend your quota.`);
+}
+
 /** Runs the proxy until a signal comes. Replies in flight then get `--grace` seconds, or until a second signal. */
 export async function serve(flags: ServeFlags): Promise<void> {
-  const settings = readSettings(flags);
+  const settings = readServeSettings(flags);
   const { inEffect } = settings;
-  const host = inEffect.host.value!.replace(/^\[(.*)\]$/, "$1");
-  if (!flags.auth && !isLoopback(host)) {
-    throw new Error(`--no-auth works only on loopback. On ${host}, others could spend your quota.`);
-  }
-
-  const choice = await chooseRouteToServe(settings);
+  const host = hostOf(inEffect);
+  const upstreams = await chooseUpstreamsToServe(settings);
   const key = flags.auth ? await readClientKey(settings.home) : undefined;
   const [log, warnings] = [new LineWriter(Deno.stdout), new LineWriter(Deno.stderr)];
-  const proxy = openProxy(settings, choice.upstream, {
+  const proxy = openProxy(settings, upstreams, {
     clientKeys: key ? [key.key] : "none",
     loopbackOnly: !key,
     allowOrigins: inEffect.allow_origin.value,
@@ -56,13 +72,20 @@ export async function serve(flags: ServeFlags): Promise<void> {
   const server = listen(host, inEffect.port.value!, proxy);
   const stopped = nextSignal();
 
-  const address = (name: string): string => `http://${name.includes(":") ? `[${name}]` : name}:${server.addr.port}`;
-  console.log(`thinkthrough is listening on ${address(host)}\nRoute: ${describeRoute(choice)}`);
-  if (choice.missing) console.error(`Requests get a 401 for now. ${choice.missing}`);
+  console.log(`thinkthrough is listening on ${toUrl(host, server.addr.port)}`);
+  for (const each of upstreams.all) console.log(`Route: ${describeUpstream(each)}`);
+  for (const rule of upstreams.rules ?? []) console.log(`Rule: ${describeRule(rule)}`);
+  for (const { missing } of upstreams.all) if (missing) console.error(`Requests get a 401 for now. ${missing}`);
   console.log("\nFor Claude Code, paste this into another terminal:\n");
-  console.log(assignment("ANTHROPIC_BASE_URL", quote(address(/^(0\.0\.0\.0|::)$/.test(host) ? "127.0.0.1" : host))));
-  console.log(assignment("ANTHROPIC_AUTH_TOKEN", key ? keyExpression(key) : quote("unused")));
-  modelVariables(proxy.catalogue).then((variables) => {
+  console.log(assignment("ANTHROPIC_BASE_URL", quote(addressOf(settings, server.addr.port))));
+  if (!upstreams.all.some(passesCredentials)) {
+    console.log(assignment("ANTHROPIC_AUTH_TOKEN", key ? keyExpression(key) : quote("unused")));
+  } else if (key) {
+    console.log(assignment("ANTHROPIC_CUSTOM_HEADERS", joined(quote(`${OWN_KEY_HEADER}: `), keyExpression(key))));
+  }
+  Promise.resolve(settings.model ? proxy.catalogue.main() : undefined).then((chosen) =>
+    modelVariables(proxy.catalogue, chosen)
+  ).then((variables) => {
     const lines = Object.entries(variables).map(([name, value]) => assignment(name, quote(value)));
     log.print([...lines, "claude\n"].join("\n"));
   });

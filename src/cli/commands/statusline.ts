@@ -6,7 +6,7 @@ import type { Sums } from "../../ledger/sums.ts";
 import { type EndedRequest, selectRequests } from "../../ledger/requests.ts";
 import * as say from "../../ledger/wording.ts";
 import { toPortable } from "../../protocol/ids.ts";
-import { valueAt } from "../../server/request_form.ts";
+import { valueAt } from "../../protocol/messages/unchecked.ts";
 import { tryParseJson } from "../../util/json.ts";
 import { printable } from "../../util/text.ts";
 import { openLedger, readPrices } from "../ledger_access.ts";

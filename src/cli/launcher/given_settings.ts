@@ -1,6 +1,6 @@
 // Claude Code takes only the last `--settings`, so the launcher's must be merged with the user's.
 
-import { rmSync } from "node:fs";
+import { mkdirSync, rmSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { readIfPresent } from "../../auth/private_file.ts";
 import { newId } from "../../protocol/ids.ts";
@@ -43,15 +43,20 @@ export class GivenSettings implements Disposable {
     this.values = isObject(values) ? values : undefined;
   }
 
-  /** The arguments with our settings under the user's, or as they were if that cannot be done. */
-  argsWith(ours: JsonObject): string[] {
+  /**
+   * The arguments with our settings under the user's, or as they were if that cannot be done. With `privateFolder`,
+   * ours hold a secret, and go into a file there.
+   */
+  argsWith(ours: JsonObject, privateFolder?: string): string[] {
     if (!this.values) return this.args;
     const { modelPicker = ours.modelPicker } = this.values;
     const json = JSON.stringify({ ...merge(ours, this.values) as JsonObject, modelPicker });
-    if (!this.#file) return ["--settings", json, ...this.#otherArgs];
+    const folder = this.#file ? dirname(this.#file) : privateFolder;
+    if (!folder) return ["--settings", json, ...this.#otherArgs];
     // A file's secrets must not show in the list of processes, and its permission rules count from its folder.
-    const path = join(dirname(this.#file), `.${newId("thinkthrough")}.json`);
+    const path = join(folder, `.${newId("thinkthrough")}.json`);
     try {
+      mkdirSync(folder, { recursive: true, mode: 0o700 });
       Deno.writeTextFileSync(path, json, { createNew: true, mode: 0o600 });
     } catch {
       return this.args;

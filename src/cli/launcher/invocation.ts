@@ -1,6 +1,8 @@
 // The one place where Claude Code's arguments, settings and variables are put together.
 
-import type { Settings } from "../../config/settings.ts";
+import { env } from "../../config/environment.ts";
+import { secretVariables, type Settings } from "../../config/settings.ts";
+import { OWN_KEY_HEADER } from "../../server/access.ts";
 import { toChildEnvironment } from "../child_environment.ts";
 import { modelVariables } from "../claude_env.ts";
 import { priceFlags, statusLineSetting } from "../claude_flags.ts";
@@ -21,6 +23,8 @@ export interface Launch {
   proxy: Proxy;
   url: string;
   key: string;
+  /** Whether Claude Code keeps its own Claude credentials, for an upstream that takes them. */
+  passesCredentials: boolean;
   models: LaunchModels;
   /** Only in an interactive run, since no other has `/model`. */
   watch: ModelWatch | undefined;
@@ -31,30 +35,45 @@ export interface Launch {
   keptVariables: string[];
 }
 
+/** How Claude Code is to reach the proxy. */
+function toConnection({ url, key, passesCredentials }: Launch): Record<string, string> {
+  if (passesCredentials) {
+    const headers = [env("ANTHROPIC_CUSTOM_HEADERS"), `${OWN_KEY_HEADER}: ${key}`].filter(Boolean).join("\n");
+    return { ANTHROPIC_BASE_URL: url, ANTHROPIC_CUSTOM_HEADERS: headers };
+  }
+  // The last keeps a base URL in the user's settings.json from winning, but also keeps Claude Code from its own login.
+  return { ANTHROPIC_BASE_URL: url, ANTHROPIC_AUTH_TOKEN: key, CLAUDE_CODE_PROVIDER_MANAGED_BY_HOST: "1" };
+}
+
 export async function toInvocation(launch: Launch): Promise<Invocation> {
-  const { proxy, models, watch, given } = launch;
+  const { settings, proxy: { catalogue, router }, models, watch, given, passesCredentials } = launch;
   const pinned = launch.pinnedModel ?? given.values?.model;
-  const start = await (typeof pinned === "string" ? models.named(pinned) : models.remembered());
-  const statusLine = watch && launch.settings.ledgerPath ? statusLineSetting() : undefined;
-  const settings = { model: start.slug, hooks: watch?.hooks, statusLine, ...toPickerSettings(models.offered, start) };
+  const start = await (typeof pinned === "string" ? models.named(pinned) : models.remembered(settings.model));
+  const connection = toConnection(launch);
+  const args = given.argsWith({
+    model: start?.slug,
+    hooks: watch?.hooks,
+    statusLine: watch && settings.ledgerPath ? statusLineSetting() : undefined,
+    env: passesCredentials ? connection : undefined,
+    ...toPickerSettings(models.offered, start, catalogue.keepsClaudeNames),
+  }, passesCredentials ? settings.home : undefined);
 
   const own: Record<string, string> = {
-    ANTHROPIC_BASE_URL: launch.url,
-    ANTHROPIC_AUTH_TOKEN: launch.key,
+    ...connection,
     // A name that ends in `[1m]`, or a Claude model's, would otherwise bring a window of a million tokens.
-    CLAUDE_CODE_DISABLE_1M_CONTEXT: "1",
+    ...!router.relays && { CLAUDE_CODE_DISABLE_1M_CONTEXT: "1" },
     // Marks side requests, so that the ledger need not guess their purpose.
     CLAUDE_CODE_GATEWAY_HINT_HEADERS: "1",
-    ...await modelVariables(proxy.catalogue, start),
+    ...await modelVariables(catalogue, start),
   };
   // While this is set, `/model` tells the user that their choice will not last.
   if (watch && !pinned) delete own.ANTHROPIC_MODEL;
 
-  const secrets = [...proxy.secrets, launch.settings.api.key ?? ""];
-  const args = given.argsWith(settings);
-  const priced = [start, await proxy.catalogue.main(), await proxy.catalogue.small(), ...models.offered];
+  const priced = passesCredentials ? [] : [...start ? [start] : [], ...models.offered];
+  const secrets = [...router.secrets, settings.api.key ?? ""];
+  const withheld = secretVariables(settings);
   return {
     args: [...await priceFlags(priced.map(({ slug }) => slug), args), ...args],
-    env: toChildEnvironment({ own, secrets, kept: launch.keptVariables }),
+    env: toChildEnvironment({ own, secrets, withheld, kept: launch.keptVariables, passesCredentials }),
   };
 }

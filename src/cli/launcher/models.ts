@@ -8,6 +8,11 @@ import type { Model } from "../../models/families.ts";
 /** A name that Claude Code knows by itself: one of its slots, or a Claude model. */
 export const CLAUDE_NAME = /^(default|best|fable|opus|sonnet|haiku|claude-)/;
 
+/** Where rules tell Claude's names apart, Claude Code offers those itself, and sends them as they are. */
+function isLeftToClaudeCode({ keepsClaudeNames }: Catalogue, name: string): boolean {
+  return keepsClaudeNames === true && CLAUDE_NAME.test(name);
+}
+
 /** The models of one launch. */
 export class LaunchModels {
   private constructor(
@@ -22,23 +27,26 @@ export class LaunchModels {
     const listed = await catalogue.list();
     const [main, small] = [await catalogue.main(), await catalogue.small()];
     const known = catalogue.isListed || listed.some(({ slug }) => slug === main.slug) ? listed : [];
-    const offered = new Map<string, ListedModel>([main, ...known, small].map((model) => [model.slug, model]));
-    return new LaunchModels(catalogue, join(home, "claude-models"), [...offered.values()]);
+    const all = new Map<string, ListedModel>([main, ...known, small].map((model) => [model.slug, model]));
+    const offered = [...all.values()].filter(({ slug }) => !isLeftToClaudeCode(catalogue, slug));
+    return new LaunchModels(catalogue, join(home, "claude-models"), offered);
   }
 
   offers(slug: string): boolean {
-    return this.offered.some((model) => model.slug === slug);
+    return isLeftToClaudeCode(this.catalogue, slug) || this.offered.some((model) => model.slug === slug);
   }
 
   /** The model that answers to a name in Claude Code. */
   async named(name: string): Promise<Model> {
+    if (isLeftToClaudeCode(this.catalogue, name)) return { slug: name, features: [] };
     const bare = name.replace(/\[1m\]$/, "");
     return await this.catalogue.resolve(CLAUDE_NAME.test(bare) && !bare.includes("-") ? `claude-${bare}` : bare);
   }
 
-  /** The last choice that this upstream has, or else its main model. */
-  async remembered(): Promise<Model> {
-    return await this.named(this.#choices().find((slug) => this.offers(slug)) ?? "default");
+  /** The last choice that this upstream has, or else the default. That may be left to Claude Code. */
+  async remembered(byDefault: string | undefined): Promise<Model | undefined> {
+    const name = this.#choices().find((slug) => this.offers(slug)) ?? byDefault;
+    return name || !this.catalogue.keepsClaudeNames ? await this.named(name ?? "default") : undefined;
   }
 
   /** Keeps a choice for later launches. No name stands for the default, which forgets this upstream's choices. */

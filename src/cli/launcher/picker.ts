@@ -10,9 +10,13 @@ const LEAST_WINDOW = 100_000;
  * The settings that make `/model` list these models. Claude Code has one window for a whole run, that of the model on
  * which it starts, so each smaller model is given its own limit. One that is too small for that is left out.
  */
-export function toPickerSettings(offered: ListedModel[], start: Model): JsonObject {
+export function toPickerSettings(
+  offered: ListedModel[],
+  start: Model | undefined,
+  keepsClaudeNames = false,
+): JsonObject {
   const isSmaller = ({ contextWindow }: Model): boolean =>
-    contextWindow ? contextWindow < (start.contextWindow ?? Infinity) : start.contextWindow !== undefined;
+    contextWindow ? contextWindow < (start?.contextWindow ?? Infinity) : start?.contextWindow !== undefined;
   const limitOf = ({ contextWindow = LEAST_WINDOW }: Model): number => contextWindow;
   const options = offered.filter((model) => !isSmaller(model) || limitOf(model) >= LEAST_WINDOW).map((model) => ({
     model: model.slug,
@@ -21,5 +25,8 @@ export function toPickerSettings(offered: ListedModel[], start: Model): JsonObje
   }));
   const limits = offered.filter(isSmaller)
     .map((model) => [model.slug, { autoCompactWindow: Math.max(limitOf(model), LEAST_WINDOW) }]);
-  return { modelPicker: { options, replaceBuiltInOptions: true }, modelSettings: Object.fromEntries(limits) };
+  return {
+    modelPicker: { options, replaceBuiltInOptions: !keepsClaudeNames },
+    modelSettings: Object.fromEntries(limits),
+  };
 }

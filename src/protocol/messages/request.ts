@@ -7,6 +7,7 @@ import { LIMITS } from "../limits.ts";
 import { assistantContent, blocks, inputBlock, jsonObject, nonEmpty, text, toolResult } from "./content.ts";
 import { EFFORTS } from "../responses/request.ts";
 import { tagged } from "./tagged.ts";
+import { refuseContinuedThread } from "./thread.ts";
 
 const flag = v.nullish(v.boolean());
 const count = v.pipe(v.number(), v.safeInteger("expected a whole number"), v.minValue(0));
@@ -142,20 +143,23 @@ function describe({ input, type, expected }: v.BaseIssue<unknown>): string {
   return `"${input}" is not supported` + (type === "variant" ? "" : `; expected ${expected}`);
 }
 
-/**
- * The proxy keeps no conversation, so every thread is lost. Told so, all of the SDKs' helpers send the whole history.
- * Told that threads are not supported, only the tool runners would.
- */
-function lostThread(): ProxyError {
-  const message = "thread: the proxy keeps no threads. Send the whole conversation, as the SDKs' helpers now will.";
-  return new ProxyError(404, message, { code: "thread_not_found", details: { error_code: "thread_not_found" } });
+function toError([issue]: v.BaseIssue<unknown>[]): ProxyError {
+  return badField(v.getDotPath(issue) ?? "body", issue.message);
 }
 
-/** Checks a request body. Throws a 400 that names the first field at fault, or a 404 if it continues a thread. */
+const withModel = v.pick(request, ["model"]);
+
+/** Checks only a request's `model`, and returns it. */
+export function parseModelName(body: unknown): string {
+  const result = v.safeParse(withModel, body, { abortEarly: true, message: describe });
+  if (result.success) return result.output.model;
+  throw toError(result.issues);
+}
+
+/** Checks a request body. Throws a 400 that names the first field at fault. */
 export function parseMessagesRequest(body: unknown): MessagesRequest {
   const result = v.safeParse(request, body, { abortEarly: true, message: describe });
   if (result.success) return result.output;
-  if (isObject(body) && isObject(body.thread) && body.thread.type === "continue") throw lostThread();
-  const [issue] = result.issues;
-  throw badField(v.getDotPath(issue) ?? "body", issue.message);
+  refuseContinuedThread(body);
+  throw toError(result.issues);
 }

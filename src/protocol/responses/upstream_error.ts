@@ -101,6 +101,11 @@ function toStatus(kind: string, status: number | undefined): number {
   return found > 599 ? 502 : { 408: 504, 422: 400, 503: OVERLOADED }[found] ?? found;
 }
 
+/** Whether an error says that there is no quota or credit left. */
+export function isSpentQuota({ code }: ProxyError): boolean {
+  return SPENT.test(code);
+}
+
 /** An upstream's error, from an HTTP failure or from inside a 200, as the error that Anthropic's clients act on. */
 export function fromUpstreamError(body: unknown, http?: { status: number; headers: Headers }): ProxyError {
   const error = toDetails(body);
@@ -118,7 +123,8 @@ export function fromUpstreamError(body: unknown, http?: { status: number; header
     const page = kind.includes("usage") ? "chatgpt.com/settings/usage" : "platform.openai.com/settings";
     const next = wait ? describeReset(wait) : `See your limits at https://${page}.`;
     const message = `The upstream's quota is spent: ${said} ${next}`;
-    return new ProxyError(429, message, { code, headers: { ...headers, ...NO_RETRY } });
+    const cause = SPENT.test(code ?? "") ? code : kind.match(SPENT)![0];
+    return new ProxyError(429, message, { code: cause, headers: { ...headers, ...NO_RETRY } });
   }
 
   const [, limit, requested] = said.match(/\bLimit:? (\d+), Requested:? (\d+)/) ?? [];

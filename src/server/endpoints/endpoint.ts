@@ -1,11 +1,13 @@
-import type { Backend } from "../../backends/backend.ts";
+import type { Router } from "../../backends/router.ts";
 import type { ProxyError } from "../../protocol/proxy_error.ts";
+import type { Access } from "../access.ts";
 import type { ByteBudget } from "../byte_budget.ts";
 import type { ArrivalListener, UsageRecord } from "../usage_record.ts";
 
 /** What the endpoints of one handler share. Its listeners never throw. */
 export interface Services {
-  backend: Backend;
+  router: Router;
+  access: Access;
   budget: ByteBudget;
   keepAliveMs: number;
   shutdown: AbortSignal | undefined;
@@ -14,5 +16,11 @@ export interface Services {
   onRefusal(error: ProxyError): void;
 }
 
+/** The id of one request, and what stands for the key that it came with. */
+export interface Caller {
+  requestId: string;
+  client: string | undefined;
+}
+
 /** Answers a request with a response, or with the JSON for one. */
-export type Endpoint = (request: Request, services: Services, requestId: string) => Promise<unknown>;
+export type Endpoint = (request: Request, services: Services, caller: Caller) => Promise<unknown>;

@@ -1,30 +1,22 @@
-import type { Reply, Turn } from "../../backends/backend.ts";
-import { newId } from "../../protocol/ids.ts";
-import { badField, toProxyError } from "../../protocol/proxy_error.ts";
+import type { Relay, Reply } from "../../backends/backend.ts";
+import { toProxyError } from "../../protocol/proxy_error.ts";
 import { messageStart } from "../../translate/response/reply_translator.ts";
-import { Delivery, folded, streamed } from "../delivery.ts";
-import { readMessagesRequest } from "../request_body.ts";
+import { type Deliverable, Delivery, folded, streamed } from "../delivery.ts";
+import { readTurn } from "../request_body.ts";
 import { RequestScope } from "../request_scope.ts";
 import { readTraits } from "../request_traits.ts";
 import { type Arrival, toUsageRecord } from "../usage_record.ts";
-import type { Services } from "./endpoint.ts";
-
-async function readTurn(request: Request, scope: RequestScope): Promise<Turn> {
-  const sessionId = request.headers.get("x-claude-code-session-id") ?? undefined;
-  const body = await readMessagesRequest(request, scope);
-  if (body.max_tokens === undefined) throw badField("max_tokens", "is required");
-  return { id: newId("msg"), request: body, sessionId };
-}
+import type { Caller, Services } from "./endpoint.ts";
 
 /**
  * Has the reply's outcome reported. That happens before the client gets the last events, so that a ledger holds every
  * figure that a client was told. A turn that the backend refuses gets a reply of one error event.
  */
 async function reported(
-  replying: Promise<Reply>,
+  replying: Promise<Reply | Relay>,
   arrival: Arrival,
   services: Services,
-): Promise<Pick<Reply, "headers" | "events">> {
+): Promise<Deliverable> {
   services.arrivals?.begin(arrival);
   try {
     const reply = await replying;
@@ -39,19 +31,25 @@ async function reported(
 }
 
 /** `POST /v1/messages` */
-export async function createMessage(request: Request, services: Services, requestId: string): Promise<Response> {
+export async function createMessage(
+  request: Request,
+  services: Services,
+  { requestId, client }: Caller,
+): Promise<Response> {
   const at = performance.now();
   const scope = new RequestScope(request, services);
-  const turn = await readTurn(request, scope).catch((error) => {
+  const turn = await readTurn(request, scope, services, client).catch((error) => {
     scope[Symbol.dispose]();
     throw error;
   });
 
-  const { id, sessionId, request: { model, stream } } = turn;
-  const arrival = { id, at, sessionId, requestedModel: model, traits: readTraits(request.headers, turn.request) };
-  const replying = reported(services.backend.reply(turn, scope.signal), arrival, services);
+  const { id, sessionId, model, json } = turn;
+  const arrival = { id, at, sessionId, requestedModel: model, traits: readTraits(request.headers, json) };
+  const replying = reported(services.router.reply(turn, scope.signal), arrival, services);
   replying.then(() => scope.releaseBytes());
-  const delivery = new Delivery(stream ? streamed(messageStart({ id, model })) : folded(), requestId, scope);
+  // A reply that may be Anthropic's own must not be opened by the proxy.
+  const start = services.router.relays ? undefined : messageStart({ id, model });
+  const delivery = new Delivery(json.stream === true ? streamed(start) : folded(), requestId, scope);
   delivery.run(replying, services.keepAliveMs).finally(() => scope[Symbol.dispose]());
   return await delivery.response;
 }

@@ -31,11 +31,15 @@ function toModelInfo(id: string, { slug, displayName, created = 0, contextWindow
 /** Each model comes twice, because Claude Code's picker shows only ids that start with `claude`. */
 async function allModels(catalogue: Catalogue): Promise<ModelInfo[]> {
   const models = await catalogue.list();
-  return ["", "claude-"].flatMap((prefix) => models.map((model) => toModelInfo(prefix + model.slug, model)));
+  const aliased = models.filter(({ slug }) => !slug.startsWith("claude-"));
+  return [
+    ...models.map((model) => toModelInfo(model.slug, model)),
+    ...aliased.map((model) => toModelInfo(`claude-${model.slug}`, model)),
+  ];
 }
 
 /** `GET /v1/models` */
-export async function listModels(request: Request, { backend: { catalogue } }: Services): Promise<unknown> {
+export async function listModels(request: Request, { router: { catalogue } }: Services): Promise<unknown> {
   const query = new URL(request.url).searchParams;
   const limit = Number(query.get("limit") ?? 20);
   if (!Number.isInteger(limit) || limit < 1 || limit > 1000) throw badField("limit", "expected 1 to 1000");
@@ -56,7 +60,7 @@ export async function listModels(request: Request, { backend: { catalogue } }: S
 }
 
 /** `GET /v1/models/{id}`. A Claude name is described as the model that it maps to. */
-export async function getModel(request: Request, { backend: { catalogue } }: Services): Promise<unknown> {
+export async function getModel(request: Request, { router: { catalogue } }: Services): Promise<unknown> {
   const id = unescape(MODEL_PATH.exec(request.url)!.pathname.groups.id!);
   const listed = (await allModels(catalogue)).find((model) => model.id === id);
   if (listed) return listed;

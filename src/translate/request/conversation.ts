@@ -1,15 +1,39 @@
 import { hash } from "node:crypto";
 import { toPortable } from "../../protocol/ids.ts";
-import { isObject, tryParseJson } from "../../util/json.ts";
+import { type JsonObject, tryParseJson } from "../../util/json.ts";
 import type { MessageParam, MessagesRequest } from "../../protocol/messages/request.ts";
+import { textsIn, valueAt } from "../../protocol/messages/unchecked.ts";
 import type { InputPart } from "../../protocol/responses/request.ts";
 
 /** Enough of an image's or a file's end to tell it from another, without hashing megabytes. */
 const SAMPLE_LENGTH = 4096;
 
-function sessionInMetadata({ metadata }: MessagesRequest): string | undefined {
-  const user = metadata?.user_id?.startsWith("{") ? tryParseJson(metadata.user_id) : undefined;
-  return isObject(user) && typeof user.session_id === "string" ? user.session_id : undefined;
+/** A request that may not have been checked, and the session id of its header. */
+interface Unchecked {
+  json: JsonObject;
+  sessionId?: string;
+}
+
+function sessionOf({ json, sessionId }: Unchecked): string | undefined {
+  if (sessionId) return sessionId;
+  const userId = valueAt(json, "metadata", "user_id");
+  const session = typeof userId === "string" && userId.startsWith("{") && valueAt(tryParseJson(userId), "session_id");
+  return typeof session === "string" ? session : undefined;
+}
+
+function openingOf({ messages }: JsonObject): string {
+  return textsIn(valueAt(Array.isArray(messages) && messages[0], "content")).join("\0");
+}
+
+/** The conversation's id for a request that is not translated. */
+export function conversationOf(request: Unchecked): string {
+  const session = sessionOf(request);
+  return session ? toPortable(session) : toCacheKey(openingOf(request.json));
+}
+
+/** Tells one growing history from all others: from those of subagents and side requests, and from its compaction. */
+export function threadKey(request: Unchecked & { model: string }): string {
+  return hash("sha256", `${request.model} ${sessionOf(request)} ${openingOf(request.json)}`);
 }
 
 function toSample(part: InputPart): string | undefined {
@@ -32,7 +56,7 @@ export function identify(
   systemPrompt: string,
   opening: InputPart[] = [],
 ): { conversationId: string; cacheKey: string } {
-  const session = sessionId || sessionInMetadata(request);
+  const session = sessionOf({ json: request, sessionId });
   const cacheKey = toCacheKey(session || [systemPrompt, ...opening.map(toSample)].join("\0"));
   return { conversationId: session ? toPortable(session) : cacheKey, cacheKey };
 }

@@ -6,7 +6,7 @@ import type { SignatureNotes } from "../signature_notes.ts";
 import { History } from "./history.ts";
 import { canAddTools, type Layout, toLayout } from "./layout.ts";
 import { clampEffort, requestedEffort } from "./reasoning.ts";
-import { Replay } from "./replay.ts";
+import { type Issuer, Replay } from "./replay.ts";
 import { qualifiesAsStrict, repairSchema } from "./schema.ts";
 import { PrefixSettings } from "./prefix_settings.ts";
 import { toTimeline } from "./timeline.ts";
@@ -18,6 +18,7 @@ export interface PrefixOptions {
   features: ReadonlySet<Feature>;
   namespace: string | undefined;
   skipsReasoning: boolean;
+  issuer: Issuer | undefined;
 }
 
 /** The part of a request that the upstream's cache and reasoning depend on, and what was learnt in making it. */
@@ -46,11 +47,11 @@ function toFormat({ output_config, output_format }: MessagesRequest): JsonFormat
 
 /** Makes the prefix, so that it extends that of the request before wherever the model has a way. */
 export function toPrefix(request: MessagesRequest, options: PrefixOptions): Prefix {
-  const { model, namespace, skipsReasoning } = options;
+  const { model, namespace, skipsReasoning, issuer } = options;
   let { features } = options;
   const clamp = (effort?: Effort): Effort | undefined => clampEffort(effort, model);
   const toolbox = new Toolbox(request.tools);
-  const replay = new Replay(request.messages, skipsReasoning || model.efforts?.length === 0);
+  const replay = new Replay(request.messages, skipsReasoning || model.efforts?.length === 0, issuer?.others);
   const history = new History(request.messages, { toolbox, replay, features, namespace, clamp });
 
   const forced = request.tool_choice?.type === "tool" ? request.tool_choice.name : undefined;
@@ -81,6 +82,7 @@ export function toPrefix(request: MessagesRequest, options: PrefixOptions): Pref
     toolFields: toToolFields(layout, forced ? [forced] : [...wanted.tools.keys()], request.tool_choice, namespace),
     wanted,
     notes: {
+      issuer: issuer?.others.length ? issuer.name : undefined,
       opening: keepsSettings ? timeline.notes.opening : undefined,
       changes: keepsSettings ? timeline.notes.changes : undefined,
       skipsEarlierReasoning: skipsReasoning || undefined,

@@ -8,6 +8,7 @@ import { identify, startOfUserTurn, userTurnKey } from "./conversation.ts";
 import { textParts } from "./parts.ts";
 import { toPrefix } from "./prefix.ts";
 import { toDisplay } from "./reasoning.ts";
+import type { Issuer } from "./replay.ts";
 
 /** A translated request. */
 export interface Translation {
@@ -33,6 +34,8 @@ export interface TranslateOptions {
 export interface TranslatedTurn extends Translation {
   /** The effort in force at the end of the input. That at the head of the body may be an earlier one. */
   effort: Effort | undefined;
+  /** How many reasoning items were left out because another upstream issued them. */
+  foreignReasoning: number;
   /** On a route with turn state: a key for this user turn, and its state if a signature holds it. */
   userTurn?: { key: string; state: string | undefined };
 }
@@ -43,6 +46,7 @@ export interface Target {
   route: Route;
   /** Leaves out all earlier reasoning, for an upstream that could not read it. */
   skipsReasoning?: boolean;
+  issuer?: Issuer;
 }
 
 /** The least `max_output_tokens` that the upstream takes. */
@@ -77,10 +81,10 @@ function placePrompt(
 /** Builds the upstream body from an allow-list: a field that is not named here is not sent. */
 export function translateRequest(
   { id, request, sessionId }: { id: string; request: MessagesRequest; sessionId?: string },
-  { model, route, skipsReasoning = false }: Target,
+  { model, route, skipsReasoning = false, issuer }: Target,
 ): TranslatedTurn {
   const features = featuresOn(route, model);
-  const prefix = toPrefix(request, { model, features, namespace: route.toolNamespace, skipsReasoning });
+  const prefix = toPrefix(request, { model, features, namespace: route.toolNamespace, skipsReasoning, issuer });
   const { layout, toolFields, wanted, history, toolbox } = prefix;
   const systemPrompt = joinTexts(request.system.map(({ text }) => text.replace(BILLING_LINE, "")));
   const { conversationId, cacheKey } = identify(request, sessionId, systemPrompt, history.opening);
@@ -130,7 +134,7 @@ export function translateRequest(
   const userTurn = route.headers.turnState
     ? { key: userTurnKey(cacheKey, request.messages, start), state: prefix.replay.turnStateAfter(start) }
     : undefined;
-  return { body, reply, conversationId, effort: wanted.effort, userTurn };
+  return { body, reply, conversationId, effort: wanted.effort, userTurn, foreignReasoning: prefix.replay.foreign };
 }
 
 /**

@@ -1,21 +1,12 @@
 import { badUpstream } from "../../protocol/proxy_error.ts";
-import { isObject, nestsWithin, parseFinishedMembers } from "../../util/json.ts";
+import { isObject, nestsWithin, parseFinishedMembers, parseKeepingDigits } from "../../util/json.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { BlockDelta, ContentBlock, Message, MessagesEvent } from "../../protocol/messages/reply.ts";
-
-/** `JSON.rawJSON`, which TypeScript's library does not declare yet. */
-const { rawJSON } = JSON as unknown as { rawJSON(text: string): unknown };
-
-/** Keeps the digits of an integer that a double would round, such as a 64-bit id. */
-function keepDigits(_key: string, value: unknown, { source }: { source?: string } = {}): unknown {
-  const wouldRound = typeof value === "number" && !Number.isSafeInteger(value) && /^-?\d+$/.test(source ?? "");
-  return wouldRound ? rawJSON(source!) : value;
-}
 
 function toInput(json: string): unknown {
   let input: unknown;
   try {
-    input = JSON.parse(json, /\d{16}/.test(json) ? keepDigits : undefined);
+    input = parseKeepingDigits(json);
   } catch {
     input = parseFinishedMembers(json); // As Anthropic's SDK reads a cut call from a stream.
   }

@@ -1,6 +1,6 @@
 import type { ReplyContext } from "../reply_context.ts";
 import { toSignature } from "../signature.ts";
-import { knownPhase, type Original } from "../signature_notes.ts";
+import { knownPhase, type Original, type SignatureNotes } from "../signature_notes.ts";
 import type { Draft } from "./draft.ts";
 import { toSearchCall } from "./web_search.ts";
 
@@ -30,7 +30,7 @@ export class Signer {
   /** The signature for a reasoning item or, without one, for the notes alone. */
   sign(draft?: Draft): string {
     const reasoning = draft?.final?.type === "reasoning" ? draft.final : undefined;
-    const notes = this.#hasSigned ? {} : { ...this.context.notes };
+    const notes: SignatureNotes = this.#hasSigned ? { issuer: this.context.notes?.issuer } : { ...this.context.notes };
     const before = this.#sinceReasoning.splice(0);
     if (this.context.bindsReasoning && before.length > 0) notes.originals = before.flatMap(toOriginal);
     this.#hasSigned = true;

@@ -1,8 +1,8 @@
 // A request with `compaction` asks for a summary of its conversation. Any model can write one.
 
-import type { Backend } from "../backends/backend.ts";
 import type { MessagesEvent } from "../protocol/messages/reply.ts";
 import type { MessagesRequest, ToolChange } from "../protocol/messages/request.ts";
+import type { Reply } from "./backend.ts";
 
 const INSTRUCTIONS = "The conversation so far is about to be replaced by a summary that you write now. Whoever goes " +
   "on will have nothing else, so say what the user wants and has ruled out, what has been done and found, and what " +
@@ -60,18 +60,12 @@ async function* asCompaction(
   }
 }
 
-/** A backend that also answers requests for a compaction. */
-export function withCompaction(backend: Backend): Backend {
-  return {
-    catalogue: backend.catalogue,
-    countTokens: (request, signal) => backend.countTokens(request, signal),
-    prepare: (sessionId) => backend.prepare(sessionId),
-    close: () => backend.close(),
-    reply(turn, signal) {
-      if (!turn.request.compaction) return backend.reply(turn, signal);
-      const changes = toolChangesIn(turn.request);
-      return backend.reply({ ...turn, request: askForSummary(turn.request) }, signal)
-        .then((reply) => ({ ...reply, events: asCompaction(reply.events, changes) }));
-    },
-  };
+/** Has a request answered, and one for a compaction by a summary. */
+export function withCompaction(
+  request: MessagesRequest,
+  answer: (asked: MessagesRequest) => Promise<Reply>,
+): Promise<Reply> {
+  if (!request.compaction) return answer(request);
+  const changes = toolChangesIn(request);
+  return answer(askForSummary(request)).then((reply) => ({ ...reply, events: asCompaction(reply.events, changes) }));
 }

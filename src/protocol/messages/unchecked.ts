@@ -1,6 +1,6 @@
 // Reads a Messages request that may not have been checked. A part of another shape counts as absent.
 
-import { isObject, type JsonObject } from "../util/json.ts";
+import { isObject, type JsonObject } from "../../util/json.ts";
 
 /** The objects in a list. */
 export function objectsIn(list: unknown): JsonObject[] {
