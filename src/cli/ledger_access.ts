@@ -2,7 +2,7 @@ import { existsSync, realpathSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { readConfig } from "../config/config_file.ts";
-import { tidy } from "../config/environment.ts";
+import { tidy } from "../util/tidy.ts";
 import { ledgerPath } from "../config/settings.ts";
 import { PriceList } from "../ledger/price_list.ts";
 import { Prices } from "../ledger/prices.ts";

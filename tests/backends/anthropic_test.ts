@@ -25,7 +25,7 @@ describe("the anthropic route", () => {
       "x-claude-code-session-id": "s",
     };
     const response = await proxy.post({}, { body, headers: { ...passed, cookie: "a=b" } }, "/v1/messages?beta=true");
-    assertEquals((await response.json()).content, [say("From Claude")]);
+    assertEquals((await response.json()).content, [{ type: "text", text: "From Claude" }]);
     const [{ path, text, headers }] = proxy.claude.requests;
     assertEquals([path, text, headers.get("cookie")], ["/v1/messages?beta=true", body, null]);
     for (const [name, value] of Object.entries(passed)) assertEquals(headers.get(name), value);

@@ -1,10 +1,17 @@
 // Stands in for `@std/testing/bdd`.
 
-import { it as nodeIt } from "node:test";
+import { describe as nodeDescribe, it as nodeIt } from "node:test";
 
-export { describe } from "node:test";
+type Rest = [() => unknown] | [{ ignore: boolean }, () => unknown];
 
-export function it(name: string, ...rest: [() => unknown] | [{ ignore: boolean }, () => unknown]): void {
-  const [{ ignore }, body] = rest.length === 1 ? [{ ignore: false }, rest[0]] : rest;
+const withOptions = (rest: Rest) => rest.length === 1 ? [{ ignore: false }, rest[0]] as const : rest;
+
+export function describe(name: string, ...rest: Rest): void {
+  const [{ ignore }, body] = withOptions(rest);
+  nodeDescribe(name, { skip: ignore }, () => void body());
+}
+
+export function it(name: string, ...rest: Rest): void {
+  const [{ ignore }, body] = withOptions(rest);
   nodeIt(name, { skip: ignore }, async () => void await body());
 }

@@ -1,8 +1,7 @@
 // The Messages request. Unknown fields are ignored, because every release of Claude Code adds some.
 
 import * as v from "valibot";
-import { isObject } from "../../util/json.ts";
-import { badField, ProxyError } from "../proxy_error.ts";
+import { badField, type ProxyError } from "../proxy_error.ts";
 import { LIMITS } from "../limits.ts";
 import { assistantContent, blocks, inputBlock, jsonObject, nonEmpty, text, toolResult } from "./content.ts";
 import { EFFORTS } from "../responses/request.ts";

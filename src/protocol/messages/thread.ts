@@ -13,6 +13,6 @@ export function refuseContinuedThread(body: unknown, helperHeader: () => string 
     : [400, "thread_unsupported_request"];
   throw new ProxyError(status, message, {
     code,
-    details: { error_code: code, ...status === 400 && { unsupported: ["thread"] } },
+    details: { error_code: code },
   });
 }
