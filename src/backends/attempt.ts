@@ -210,6 +210,7 @@ export class Attempt implements AsyncIterable<MessagesEvent[]> {
       error: lastBatch.find((event) => event.type === "error")?.error,
       firstTokenAt: this.#firstTokenAt,
       usage,
+      hourCacheWrites: null,
       webSearches: end ? end.usage.server_tool_use?.web_search_requests ?? 0 : null,
       quota: this.#quota ?? null,
     });

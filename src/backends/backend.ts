@@ -57,6 +57,8 @@ export interface TurnFacts {
   effort: Effort | null;
   /** The upstream's token counts. */
   usage: TokenCounts;
+  /** The part of the cache writes that is kept for an hour, which costs more. Only Anthropic reports it. */
+  hourCacheWrites: number | null;
   /** Hosted searches made. */
   webSearches: number | null;
   /**

@@ -36,9 +36,11 @@ function describeQuotas(records: UsageRecord[]): string[] {
 
 async function describeCost(records: UsageRecord[], prices: Prices): Promise<string> {
   const costs: number[] = [];
-  for (const { model, serviceTier, time, usage, webSearches } of records) {
+  for (const { model, serviceTier, time, usage, webSearches, hourCacheWrites } of records) {
     const rates = await prices.ratesFor({ model, service_tier: serviceTier, time, input_above: inputAbove(usage) });
-    if (rates) costs.push(costOf({ ...usage, web_searches: webSearches }, rates));
+    if (rates) {
+      costs.push(costOf({ ...usage, web_searches: webSearches, cache_write_1h_tokens: hourCacheWrites }, rates));
+    }
   }
   return say.costInWords({
     cost_usd: costs.length > 0 ? costs.reduce((sum, cost) => sum + cost) : null,

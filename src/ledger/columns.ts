@@ -36,6 +36,7 @@ const COLUMNS: Record<string, (record: UsageRecord, miss?: CacheMiss) => SQLInpu
   fingerprint: (r) => isCacheable(r) ? JSON.stringify(r.fingerprint) : null,
   miss_cause: (_, miss) => miss?.cause ?? null,
   missed_tokens: (_, miss) => miss?.tokens ?? null,
+  cache_write_1h_tokens: (r) => r.hourCacheWrites,
 };
 const READERS = Object.values(COLUMNS);
 

@@ -12,6 +12,7 @@ const listing = v.object({
   output_mtok: v.optional(price),
   cache_read_mtok: v.optional(price),
   cache_write_mtok: v.optional(price),
+  cache_write_1h_mtok: v.optional(price),
   web_searches_kcount: v.optional(price),
 });
 

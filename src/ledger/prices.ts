@@ -7,6 +7,8 @@ import { PRICE_STEPS } from "./summaries.ts";
 /** Dollars for a million tokens of each kind, and for one search. */
 export interface Rates extends Required<TokenPrices> {
   search: number;
+  /** For what is written to the cache for an hour, where that costs more. */
+  cache_write_1h?: number;
 }
 
 /** What decides the rates of a request, or of several that are alike. */
@@ -18,7 +20,7 @@ export interface Terms {
   input_above: number | null;
 }
 
-export type Billed = TokenCounts & { web_searches: number | null };
+export type Billed = TokenCounts & { web_searches: number | null; cache_write_1h_tokens?: number | null };
 
 /** The names that upstreams have for the tier with no surcharge or discount. */
 const STANDARD_TIER = /^(default|standard|auto|)$/;
@@ -60,6 +62,7 @@ function fromListing(listing: Listing, inputAbove: number): Rates | null {
     cache_read: atSize(listing.cache_read_mtok, inputAbove),
     cache_write: atSize(listing.cache_write_mtok, inputAbove),
   }, (atSize(listing.web_searches_kcount, inputAbove) ?? DOLLARS_A_SEARCH * 1000) / 1000);
+  rates.cache_write_1h = atSize(listing.cache_write_1h_mtok, inputAbove);
   return Object.values(rates).some(Number.isNaN) ? null : rates;
 }
 
@@ -69,17 +72,26 @@ export function inputAbove(usage: TokenCounts): number | null {
   return PRICE_STEPS.find((step) => wholeInput(usage) > step) ?? 0;
 }
 
+/** What a written token has cost on average. */
+function writeRate(
+  { cache_creation_input_tokens: written, cache_write_1h_tokens: forAnHour }: Billed,
+  rates: Rates,
+): number {
+  const { cache_write, cache_write_1h = cache_write } = rates;
+  return written && forAnHour ? cache_write + (cache_write_1h - cache_write) * forAnHour / written : cache_write;
+}
+
 export function costOf(billed: Billed, rates: Rates): number {
   const tokens = (billed.input_tokens ?? 0) * rates.input + (billed.output_tokens ?? 0) * rates.output +
     (billed.cache_read_input_tokens ?? 0) * rates.cache_read +
-    (billed.cache_creation_input_tokens ?? 0) * rates.cache_write;
+    (billed.cache_creation_input_tokens ?? 0) * writeRate(billed, rates);
   return tokens / 1e6 + (billed.web_searches ?? 0) * rates.search;
 }
 
 /** How much more missed tokens cost than if they had been read. They were written anew if anything was. */
 export function costOfMiss(tokens: number, billed: Billed, rates: Rates): number {
   const written = Math.min(tokens, billed.cache_creation_input_tokens ?? 0);
-  return (written * rates.cache_write + (tokens - written) * rates.input - tokens * rates.cache_read) / 1e6;
+  return (written * writeRate(billed, rates) + (tokens - written) * rates.input - tokens * rates.cache_read) / 1e6;
 }
 
 /** Without the noise of binary fractions. */

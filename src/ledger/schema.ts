@@ -65,10 +65,11 @@ const MIGRATIONS = [
     dropped_reasoning TEXT,
     fingerprint TEXT, -- JSON, for a turn that the cache could hold
     miss_cause TEXT,
-    missed_tokens INTEGER
+    missed_tokens INTEGER,
+    cache_write_1h_tokens INTEGER
   ) STRICT;
-  INSERT INTO requests SELECT *, rowid, NULL, route, 'http', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL
-    FROM requests_1;
+  INSERT INTO requests SELECT *, rowid, NULL, route, 'http',
+    NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL FROM requests_1;
   DROP TABLE requests_1;
   CREATE INDEX cacheable_turns ON requests (conversation_id, agent_id) WHERE fingerprint IS NOT NULL;
   CREATE INDEX quotas ON requests (upstream, time) WHERE quota IS NOT NULL;
@@ -95,7 +96,7 @@ const MIGRATIONS = [
     first_id INTEGER, last_id INTEGER PRIMARY KEY, first_time INTEGER, last_time INTEGER,
     requests INTEGER, input_tokens REAL, cache_read_input_tokens REAL, cache_creation_input_tokens REAL,
     output_tokens REAL, thinking_tokens REAL, visible_tokens REAL, thinking_unreported INTEGER,
-    usage_unreported INTEGER, web_searches REAL, missed_tokens REAL
+    usage_unreported INTEGER, web_searches REAL, missed_tokens REAL, cache_write_1h_tokens REAL
   ) STRICT;
   CREATE INDEX summaries_by_time ON summaries (quarter);
   CREATE INDEX summaries_by_conversation ON summaries (conversation_id);

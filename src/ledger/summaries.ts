@@ -42,6 +42,7 @@ export const SUMS = {
   usage_unreported: "output_tokens IS NULL",
   web_searches: "web_searches",
   missed_tokens: "missed_tokens",
+  cache_write_1h_tokens: "cache_write_1h_tokens",
 };
 
 /** The columns of a summary, in their table's order: what one request gives, and how those of several are joined. */

@@ -45,6 +45,7 @@ export function fillTally(tally: Tally, values: unknown[], rates: Rates | null):
     output_tokens: tally[AT.output_tokens],
     thinking_tokens: tally[AT.thinking_tokens],
     web_searches: tally[AT.web_searches],
+    cache_write_1h_tokens: tally[AT.cache_write_1h_tokens],
   };
   tally[COST] = rates ? costOf(billed, rates) : 0;
   tally[MISSED_COST] = rates ? costOfMiss(tally[AT.missed_tokens], billed, rates) : 0;

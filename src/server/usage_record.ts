@@ -66,6 +66,7 @@ export function toUsageRecord({ id, at, traits, requestedModel }: Arrival, outco
     firstTokenMs: firstTokenAt === undefined ? null : firstTokenAt - at,
     durationMs,
     usage: outcome.usage,
+    hourCacheWrites: outcome.hourCacheWrites,
     webSearches: outcome.webSearches,
     droppedReasoning: outcome.droppedReasoning,
     withheld: outcome.withheld,

@@ -58,8 +58,9 @@ describe("the anthropic route", () => {
   it("records the usage that Anthropic reports, in both modes", async () => {
     await using proxy = startRouted();
     for (const stream of MODES) await proxy.ask(stream, OPUS);
-    const { output_tokens_details, service_tier, ...counts } = CLAUDE_USAGE;
-    for (const { usage, serviceTier, outcome } of proxy.records) {
+    const { output_tokens_details, service_tier, cache_creation, ...counts } = CLAUDE_USAGE;
+    for (const { usage, serviceTier, outcome, hourCacheWrites } of proxy.records) {
+      assertEquals(hourCacheWrites, cache_creation.ephemeral_1h_input_tokens);
       assertEquals([usage, serviceTier, outcome], [{ ...counts, ...output_tokens_details }, service_tier, "completed"]);
     }
     assertEquals(

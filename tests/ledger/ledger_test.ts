@@ -57,6 +57,7 @@ describe("the ledger", () => {
       fingerprint: null,
       miss_cause: null,
       missed_tokens: null,
+      cache_write_1h_tokens: null,
     });
     assertEquals([failed.outcome, failed.error, failed.output_tokens], ["failed", "slow_down", null]);
     assert(!sandbox.read(".thinkthrough/ledger.sqlite-wal").includes("private prompt"));

@@ -42,6 +42,19 @@ describe("prices", () => {
     assertEquals([await cost("gpt-5.5", 80_000, "flex"), await cost("gpt-6-sol", 80_000, "priority")], [0.1475, 0.22]);
   });
 
+  it("count Anthropic's one-hour cache writes at their own price", async () => {
+    await using sandbox = createSandbox();
+    const counts = {
+      input_tokens: 0,
+      cache_read_input_tokens: 0,
+      cache_creation_input_tokens: 30_000,
+      output_tokens: 0,
+    };
+    writeLedger(sandbox.ledger, [record(time, { model: "claude-opus-4-5", hourCacheWrites: 20_000 }, counts)]);
+    const { total } = JSON.parse((await sandbox.cli(["usage", "--json"])).stdout);
+    assertEquals(total.cost_usd, (10_000 * 6.25 + 20_000 * 10) / 1e6);
+  });
+
   it("follow the date of the request", async () => {
     const inputAt = async (day: string) =>
       (await new Prices().ratesFor({ model: "o3", service_tier: null, time: Date.parse(day), input_above: 0 }))!.input;

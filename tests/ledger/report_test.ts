@@ -46,6 +46,7 @@ describe("usage", () => {
       usage_unreported: 1,
       web_searches: 0,
       missed_tokens: 0,
+      cache_write_1h_tokens: 0,
       cache_misses: 0,
       plan_requests: 0,
       cost_usd: 0.03325,

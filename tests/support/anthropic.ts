@@ -7,6 +7,7 @@ import { serveLocally } from "./upstream.ts";
 export const CLAUDE_USAGE = {
   input_tokens: 12,
   cache_creation_input_tokens: 300,
+  cache_creation: { ephemeral_5m_input_tokens: 100, ephemeral_1h_input_tokens: 200 },
   cache_read_input_tokens: 4000,
   output_tokens: 77,
   output_tokens_details: { thinking_tokens: 31 },

@@ -42,6 +42,7 @@ export function record(
     error: null,
     firstTokenMs: 300,
     durationMs: 900,
+    hourCacheWrites: null,
     webSearches: 0,
     droppedReasoning: {},
     quota: null,

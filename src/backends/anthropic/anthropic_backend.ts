@@ -78,6 +78,7 @@ export class AnthropicBackend implements Backend {
       withheld: [],
       usage: forEachCount(() => null),
       serviceTier: null,
+      hourCacheWrites: null,
       webSearches: null,
       quota: null,
     };

@@ -15,9 +15,11 @@ const TELLING_EVENT = /event: ?(message_start|message_delta|message_stop|error)\
 export type Head = Omit<Verbatim, "body">;
 
 /** What only the reply tells. */
-export type ReplyFacts = Pick<Outcome, "usage" | "webSearches" | "serviceTier" | "error" | "firstTokenAt"> & {
-  model?: string;
-};
+export type ReplyFacts =
+  & Pick<Outcome, "usage" | "hourCacheWrites" | "webSearches" | "serviceTier" | "error" | "firstTokenAt">
+  & {
+    model?: string;
+  };
 
 function endOfLastEvent(text: string): number {
   if (text.endsWith("\n\n")) return text.length;
@@ -140,6 +142,7 @@ export class RelayedReply implements AsyncIterable<string> {
     const tier = usage.speed === "fast" ? "fast" : usage.service_tier;
     this.onEnd?.({
       usage: forEachCount((field) => count(field === "thinking_tokens" ? usage.output_tokens_details : usage, field)),
+      hourCacheWrites: count(usage.cache_creation, "ephemeral_1h_input_tokens"),
       webSearches: count(usage.server_tool_use, "web_search_requests") ?? (this.#error ? null : 0),
       serviceTier: typeof tier === "string" && /^[a-z_]{1,16}$/.test(tier) ? tier : null,
       model: typeof this.#model === "string"
