@@ -1,23 +1,21 @@
 import { STATUS_CODE } from "@std/http/status";
 import { nextTick } from "node:process";
-import { LIMITS } from "../protocol/limits.ts";
 import type { MessagesEvent } from "../protocol/messages/reply.ts";
 import type { MessagesRequest } from "../protocol/messages/request.ts";
 import type { ResponsesRequest } from "../protocol/responses/request.ts";
 import type { ReplyContext } from "../translate/reply_context.ts";
 import type { TranslatedTurn } from "../translate/request/to_responses_request.ts";
-import { countDroppedReasoning } from "../translate/response/dropped_reasoning.ts";
 import { isTurnState } from "../translate/signature_notes.ts";
 import { ReplyTranslator } from "../translate/response/reply_translator.ts";
-import { toTokenCounts } from "../translate/usage.ts";
 import { explainError, fromNetworkError } from "../transport/errors.ts";
-import { type Quota, quotaOfEvents, quotaOfHeaders, toQuotaHeaders } from "../transport/quota.ts";
+import { quotaOfEvents, quotaOfHeaders, toQuotaHeaders } from "../transport/quota.ts";
 import type { Redact } from "../transport/redact.ts";
 import type { EventReader, Transport, UpstreamReply } from "../transport/transport.ts";
 import type { Upstream } from "../transport/upstream.ts";
 import { Watchdog } from "../transport/watchdog.ts";
 import { within } from "../util/abortable.ts";
 import type { Outcome, Reply } from "./backend.ts";
+import { type Expectations, noteEnd, noteResponse } from "./outcome.ts";
 import { explainRefusedMedia } from "./refused_media.ts";
 
 /** How long the upstream gets after its terminal event: to give the reason for a failure, or to end its body. */
@@ -27,12 +25,10 @@ const LINGER_MS = 1000;
 export interface AttemptPlan {
   request: MessagesRequest;
   client: string | undefined;
-  upstreamName: string;
   translated: TranslatedTurn;
   turnState?: string;
-  withheld: string[];
-  /** How many reasoning items were left out, by reason. */
-  leftOut: Record<string, number>;
+  /** What is known before it is sent. The attempt completes it. */
+  outcome: Outcome;
 }
 
 export interface AttemptedReply extends Reply {
@@ -42,10 +38,9 @@ export interface AttemptedReply extends Reply {
 
 /** One try at a reply. It sends the request, and translates the upstream's events no faster than they are taken. */
 export class Attempt implements AsyncIterable<MessagesEvent[]> {
-  #outcome = Promise.withResolvers<Outcome>();
-  #asked: Pick<Outcome, "conversationId" | "model" | "effort" | "upstream"> & Pick<AttemptPlan, "leftOut" | "withheld">;
-  #maxTokens: number;
-  #isFast: boolean;
+  #outcome: Outcome;
+  #ending = Promise.withResolvers<Outcome>();
+  #expected: Expectations;
   /** It is needed to explain a refusal, and let go of at the first output. */
   #body: ResponsesRequest | undefined;
   #turnState: string | undefined;
@@ -59,23 +54,11 @@ export class Attempt implements AsyncIterable<MessagesEvent[]> {
   #waiting: MessagesEvent[] | undefined;
   #hasEnded = false;
   #redact: Redact | undefined;
-  #quota: Quota | undefined;
-  #sent: Pick<Outcome, "transport" | "bytesSent"> = { transport: "http", bytesSent: 0 };
-  #firstTokenAt: number | undefined;
 
   private constructor(private upstream: Upstream, plan: AttemptPlan, signal: AbortSignal) {
-    const { body, reply, conversationId, effort, userTurn } = plan.translated;
-    const { leftOut, withheld, upstreamName } = plan;
-    this.#asked = {
-      conversationId,
-      model: body.model,
-      effort: effort ?? null,
-      upstream: upstreamName,
-      leftOut,
-      withheld,
-    };
-    this.#maxTokens = plan.request.max_tokens ?? Infinity;
-    this.#isFast = body.service_tier === "priority";
+    const { body, reply, userTurn } = plan.translated;
+    this.#outcome = plan.outcome;
+    this.#expected = { maxTokens: plan.request.max_tokens ?? Infinity, isFast: body.service_tier === "priority" };
     this.#body = body;
     this.#turnState = plan.turnState;
     this.#context = reply;
@@ -93,9 +76,9 @@ export class Attempt implements AsyncIterable<MessagesEvent[]> {
     attempt.#waiting = first;
     attempt.#body = undefined;
     return {
-      headers: toQuotaHeaders(attempt.#quota),
+      headers: toQuotaHeaders(plan.outcome.quota),
       events: attempt,
-      outcome: attempt.#outcome.promise,
+      outcome: attempt.#ending.promise,
       turnState: attempt.#turnState,
       refusal: first[0].type === "error" ? first[0].error : undefined,
     };
@@ -115,14 +98,13 @@ export class Attempt implements AsyncIterable<MessagesEvent[]> {
   async #open(sending: Promise<UpstreamReply>): Promise<MessagesEvent[]> {
     try {
       const { headers, turnState, events, redact, transport, bytesSent, previousEnd } = await sending;
-      this.#sent = { transport, bytesSent };
+      Object.assign(this.#outcome, { transport, bytesSent, quota: quotaOfHeaders(headers) ?? null });
       if (turnState && isTurnState(turnState)) this.#turnState ??= turnState;
       const notes = this.#context.notes!;
       if (this.#notesTurnState) notes.turnState = this.#turnState;
       if (previousEnd) [notes.previousEnd, this.#context.needsNotes] = [previousEnd, true];
       this.#reader = events;
       this.#redact = redact;
-      this.#quota = quotaOfHeaders(headers);
     } catch (error) {
       return this.#fail(error);
     }
@@ -132,6 +114,7 @@ export class Attempt implements AsyncIterable<MessagesEvent[]> {
   /** Reads the upstream's events until there is something to tell the client. */
   async #translateMore(): Promise<MessagesEvent[]> {
     const translator = this.#translator;
+    const outcome = this.#outcome;
     try {
       while (true) {
         this.#watchdog.signal.throwIfAborted();
@@ -139,9 +122,9 @@ export class Attempt implements AsyncIterable<MessagesEvent[]> {
         const reading = this.#reader.read().catch(this.#throwNetworkError);
         const events = (await (translator.response ? within(LINGER_MS, reading) : reading))?.value;
         if (!events) throw translator.errorForEarlyEnd();
-        this.#quota = quotaOfEvents(events) ?? this.#quota;
+        outcome.quota = quotaOfEvents(events) ?? outcome.quota;
         const batch = translator.translate(events);
-        if (translator.hasFirstToken) this.#firstTokenAt ??= performance.now();
+        if (translator.hasFirstToken) outcome.firstTokenAt ??= performance.now();
         if (translator.isComplete) {
           this.#linger();
           return this.#end(batch);
@@ -160,7 +143,7 @@ export class Attempt implements AsyncIterable<MessagesEvent[]> {
   #fail(thrown: unknown): MessagesEvent[] {
     let error = explainError(thrown, this.upstream, this.#redact);
     if (this.#body && this.#redact) error = explainRefusedMedia(error, this.#body);
-    Object.assign(error.headers, toQuotaHeaders(this.#quota, error.status === STATUS_CODE.TooManyRequests));
+    Object.assign(error.headers, toQuotaHeaders(this.#outcome.quota, error.status === STATUS_CODE.TooManyRequests));
     this.#watchdog.abort(error);
     return this.#end(this.#translator.fail(error));
   }
@@ -183,37 +166,10 @@ export class Attempt implements AsyncIterable<MessagesEvent[]> {
 
   #end(lastBatch: MessagesEvent[]): MessagesEvent[] {
     const { response } = this.#translator;
-    // A name that seems to hold a secret is of no use with that taken out, so the one that was asked for stands.
-    const named = response?.model.slice(0, LIMITS.modelNameLength);
-    const answered = named && this.#redact!(response!.model) === named && named;
-    const end = lastBatch.findLast((event) => event.type === "message_delta");
-    const { conversationId, model, effort, leftOut, upstream } = this.#asked;
-    const usage = toTokenCounts(response?.usage);
-    // A plan names the default tier, whichever one has served the request.
-    const serviceTier = this.#isFast && this.upstream.route.isPlan ? "priority" : response?.service_tier ?? null;
-    const withheld = [...this.#asked.withheld];
-    if ((usage.output_tokens ?? 0) > this.#maxTokens) withheld.push("max_tokens");
-    if (this.#isFast && serviceTier === "default") withheld.push("fast");
+    if (response) noteResponse(this.#outcome, response, this.#expected, this.#redact!);
+    noteEnd(this.#outcome, lastBatch);
     this.#hasEnded = true;
-    this.#outcome.resolve({
-      conversationId,
-      model: answered || model,
-      effort,
-      droppedReasoning: countDroppedReasoning(response, leftOut),
-      upstream,
-      passedOver: [],
-      route: this.upstream.name,
-      transport: this.#sent.transport,
-      bytesSent: this.#sent.bytesSent,
-      serviceTier,
-      withheld,
-      error: lastBatch.find((event) => event.type === "error")?.error,
-      firstTokenAt: this.#firstTokenAt,
-      usage,
-      hourCacheWrites: null,
-      webSearches: end ? end.usage.server_tool_use?.web_search_requests ?? 0 : null,
-      quota: this.#quota ?? null,
-    });
+    this.#ending.resolve(this.#outcome);
     return lastBatch;
   }
 }

@@ -5,7 +5,7 @@ import { ProxyError } from "../protocol/proxy_error.ts";
 import type { InputItem, InputPart, ResponsesRequest } from "../protocol/responses/request.ts";
 
 const MEDIA = {
-  input_image: { named: /image|vision|multi-?modal/i, words: "Could not process image", code: "image_refused" },
+  input_image: { named: /image|\bvision|multi-?modal/i, words: "Could not process image", code: "image_refused" },
   input_file: {
     named: /pdf|(\b|_)file(\b|_)|document/i,
     words: "The PDF specified was not valid",

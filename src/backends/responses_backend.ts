@@ -3,6 +3,7 @@ import type { Model } from "../models/families.ts";
 import { type MessagesRequest, parseMessagesRequest } from "../protocol/messages/request.ts";
 import { refuseContinuedThread } from "../protocol/messages/thread.ts";
 import { badField } from "../protocol/proxy_error.ts";
+import { TranslationMemory } from "../translate/memory.ts";
 import type { Issuer } from "../translate/request/replay.ts";
 import { toCacheKey } from "../translate/request/conversation.ts";
 import { type TranslatedTurn, translateRequest } from "../translate/request/to_responses_request.ts";
@@ -15,10 +16,11 @@ import { WebSocketTransport } from "../transport/websocket/websocket.ts";
 import { abortable } from "../util/abortable.ts";
 import { RecentMap } from "../util/recent_map.ts";
 import { Attempt } from "./attempt.ts";
-import type { Backend, Reply, Target, Turn } from "./backend.ts";
+import type { Backend, Outcome, Reply, Target, Turn } from "./backend.ts";
 import { withCompaction } from "./compaction.ts";
 import { combineMends, findMend, type Mend } from "./mends.ts";
 import { without } from "./optional_fields.ts";
+import { beginOutcome } from "./outcome.ts";
 import { withRule } from "./rules.ts";
 import { TokenCounter } from "./token_counter.ts";
 
@@ -43,6 +45,7 @@ export class ResponsesBackend implements Backend {
   readonly secrets: string[];
   #transport: Transport;
   #counter: TokenCounter;
+  #memory = new TranslationMemory();
   // These three only save time. The last two serve clients that take no thinking blocks, and so no signatures.
   #mendsByModel = new RecentMap<Mend>(REMEMBERED);
   #unreadableReasoning = new RecentMap<true>(REMEMBERED);
@@ -88,21 +91,8 @@ export class ResponsesBackend implements Backend {
     const turnState = userTurn && (userTurn.state ?? this.#turnStates.get(userTurn.key));
 
     for (let attempts = 1;; attempts++) {
-      const leftOut = {
-        unreadable: mend.skipsReasoning ? reasoning.count : 0,
-        other_upstream: translated.foreignReasoning,
-      };
-      const given = { effort: translated.effort, hasPatterns: !mend.without?.includes("pattern") };
-      const withheld = findWithheld(turn.request, translated.body, given);
-      const plan = {
-        request: turn.request,
-        client: turn.client,
-        upstreamName: this.name,
-        translated,
-        turnState,
-        leftOut,
-        withheld,
-      };
+      const outcome = this.#beginOutcome(turn.request, translated, mend, reasoning.count);
+      const plan = { request: turn.request, client: turn.client, translated, turnState, outcome };
       const reply = await Attempt.start(this.#transport, plan, signal);
       if (!reply.refusal) {
         if (userTurn && reply.turnState) this.#turnStates.set(userTurn.key, reply.turnState);
@@ -139,8 +129,26 @@ export class ResponsesBackend implements Backend {
       route,
       skipsReasoning,
       issuer: this.issuer,
+      memory: this.#memory,
     });
     return mend.without ? { ...translated, body: without(mend.without, translated.body) } : translated;
+  }
+
+  /** `replayable` is how many reasoning items the request would hold with no mend. */
+  #beginOutcome(request: MessagesRequest, translated: TranslatedTurn, mend: Mend, replayable: number): Outcome {
+    const { body, conversationId, effort, foreignReasoning } = translated;
+    const droppedReasoning: Outcome["droppedReasoning"] = {};
+    if (mend.skipsReasoning && replayable > 0) droppedReasoning.unreadable = replayable;
+    if (foreignReasoning > 0) droppedReasoning.other_upstream = foreignReasoning;
+    return beginOutcome({
+      conversationId,
+      upstream: this.name,
+      route: this.#transport.upstream.name,
+      model: body.model,
+      effort: effort ?? null,
+      droppedReasoning,
+      withheld: findWithheld(request, body, { effort, hasPatterns: !mend.without?.includes("pattern") }),
+    });
   }
 
   /** Only a mend that has worked is known to have been the cause. */

@@ -16,6 +16,7 @@ const variableName: Reader<string> = (value, name) => {
 
 const dollars: Reader<number> = (value, name) => {
   if (typeof value === "number" && value >= 0 && value < Infinity) return value;
+  if (typeof value === "string" && /^\s*\$?\d+(\.\d+)?\s*$/.test(value)) return Number(value.replace("$", ""));
   throw new TypeError(`${name} must be dollars for a million tokens, as a number such as 2.5.`);
 };
 
@@ -76,11 +77,19 @@ function toConfig(path: string, source: string): Config {
   };
 }
 
+/** What editors and web pages bring in, and what is hard to see in a line. */
+const HIDDEN_CAUSES: [RegExp, string][] = [
+  [/[‘’“”]/, "it has curly quotes, where TOML takes only \" and '"],
+  [/[^\S \t\r]/, "it has a no-break space or another special one, where TOML takes only a plain space"],
+  [/\r(?!$)/, "it ends in a carriage return alone, where TOML takes only LF or CRLF"],
+  [/^```/, "it has the backticks of a code block, which are no part of the file"],
+];
+
 /** The parser's own message quotes the line, which may hold a key. */
 function describeSyntax({ line, message }: TomlError, source: string): string {
-  const problem = message.split("\n")[0].replace(/^Invalid TOML document: /, "");
-  const hasCurlyQuotes = /[‘’“”]/.test(source.split("\n")[line - 1] ?? "");
-  return `line ${line}: ${hasCurlyQuotes ? "it has curly quotes, where TOML takes only \" and '" : problem}.`;
+  const text = source.split("\n")[line - 1] ?? "";
+  const cause = HIDDEN_CAUSES.find(([pattern]) => pattern.test(text))?.[1];
+  return `line ${line}: ${cause ?? message.split("\n")[0].replace(/^Invalid TOML document: /, "")}.`;
 }
 
 /** Reads `$THINKTHROUGH_HOME/config.toml`. Throws an error that names the file, and the line or the key at fault. */

@@ -4,8 +4,8 @@
 
 import { LIMITS } from "../protocol/limits.ts";
 import { countValues, tryParseJson } from "../util/json.ts";
-import { RecentMap } from "../util/recent_map.ts";
 import { zlib } from "../util/zlib.ts";
+import type { TranslationMemory } from "./memory.ts";
 import { areNotes, type SignatureNotes } from "./signature_notes.ts";
 
 /** What the upstream needs to take up its reasoning again. */
@@ -25,8 +25,7 @@ const FORM = /^tt(?:1|2\.([^.]*))\.([^.]*)\./;
 /** Conversations of one client, such as its subagents, open with the same tools and so with the same large notes. */
 let lastPacked = { json: "", packed: "" };
 
-/** Every request of a conversation brings all its notes again. They are found by their end, and then compared. */
-const unpacked = new RecentMap<{ packed: string; notes: SignatureNotes; length: number }>(4 * 2 ** 20);
+/** Remembered notes are found by this much of their end, and each takes some room beside its text. */
 const KEY_LENGTH = 512;
 const ENTRY_LENGTH = 256;
 
@@ -54,6 +53,8 @@ export function isOurSignature(signature: unknown): boolean {
 export class SignatureReader {
   #allowance: number = LIMITS.signatureNotesBytes;
 
+  constructor(private memory: TranslationMemory) {}
+
   /** Anthropic's signatures give `undefined`. Notes that are damaged or past the allowance are left out. */
   read(signature: string): Signature | undefined {
     const [head, packedNotes, id] = signature.match(FORM) ?? [];
@@ -67,7 +68,7 @@ export class SignatureReader {
 
   #unpack(packed: string): SignatureNotes {
     const key = packed.slice(-KEY_LENGTH);
-    const known = unpacked.get(key);
+    const known = this.memory.notes.get(key);
     if (known?.packed === packed && known.length <= this.#allowance) {
       this.#allowance -= known.length;
       return known.notes;
@@ -87,7 +88,7 @@ export class SignatureReader {
     const notes = areNotes(parsed) ? parsed : {};
     // A copy, because a slice would keep its whole signature in memory.
     const entry = { packed: structuredClone(packed), notes, length: bytes.length };
-    unpacked.set(entry.packed.slice(-KEY_LENGTH), entry, packed.length + bytes.length + ENTRY_LENGTH);
+    this.memory.notes.set(entry.packed.slice(-KEY_LENGTH), entry, packed.length + bytes.length + ENTRY_LENGTH);
     return notes;
   }
 }

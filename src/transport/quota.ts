@@ -56,7 +56,7 @@ export function quotaOfEvents(events: JsonObject[]): Quota | undefined {
 }
 
 /** The quota as the headers from which Claude Code shows a plan's limits. */
-export function toQuotaHeaders(quota: Quota | undefined, refused = false): Record<string, string> {
+export function toQuotaHeaders(quota: Quota | null | undefined, refused = false): Record<string, string> {
   if (!quota) return {};
   const windows = Object.entries(quota);
   const [fullest, { usedPercent, resetsAt }] = windows.reduce((a, b) => b[1].usedPercent > a[1].usedPercent ? b : a);

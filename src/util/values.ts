@@ -16,7 +16,7 @@ function alternatives(names: readonly string[]): string {
 function suggestion(given: string, names: readonly string[]): string {
   const distance = (name: string): number => name.startsWith(given) ? 1 : leven(given.toLowerCase(), name);
   const [nearest] = names.toSorted((a, b) => distance(a) - distance(b));
-  return nearest && distance(nearest) <= Math.max(2, nearest.length / 3) ? ` Did you mean ${nearest}?` : "";
+  return given && nearest && distance(nearest) <= Math.max(2, nearest.length / 3) ? ` Did you mean ${nearest}?` : "";
 }
 
 /** A wrong value is quoted only if it is too short to be a key that was pasted in the wrong place. */

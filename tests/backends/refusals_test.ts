@@ -119,6 +119,7 @@ describe("refused media", () => {
     [[image], 400, { message: "Output of tool call should be 'Input text'" }, IMAGE],
     [[image], 400, { message: "The account has no such profile." }, "The upstream failed"],
     [[image], 400, { code: "content_policy_violation", message: "This image is not allowed." }, "The upstream failed"],
+    [[image], 400, { message: "Nothing is provisioned." }, "The upstream failed"],
     [[say("An image")], 400, { message: "Not an image." }, "The upstream failed"],
   ];
   for (const [blocks, status, error, opening] of cases) {

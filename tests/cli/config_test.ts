@@ -69,6 +69,8 @@ describe("config.toml", () => {
       ['"LOCAL_KEY"', "sk-secret", "line 7: "],
       ['"anthropic"', '"antropic"', "Did you mean anthropic?"],
       ['"anthropic"', "“anthropic”", "line 10: it has curly quotes"],
+      ["port = 9000", "port\u00a0= 9000", "line 1: it has a no-break space"],
+      ["9000\n", "9000\r", "line 1: it ends in a carriage return"],
       ["http://127", "127", "upstreams.local.url must start with http://"],
       ['["local"]', '["locl"]', "rules[2].use[1] must be local or claude"],
       ['match = "*"', "", "rules[2].match is missing"],

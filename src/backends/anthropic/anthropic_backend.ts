@@ -6,7 +6,7 @@ import { valueAt } from "../../protocol/messages/unchecked.ts";
 import { badUpstream, NO_RETRY, ProxyError, toProxyError } from "../../protocol/proxy_error.ts";
 import { EFFORTS } from "../../protocol/responses/request.ts";
 import { conversationOf } from "../../translate/request/conversation.ts";
-import { count, forEachCount } from "../../translate/usage.ts";
+import { count } from "../../translate/usage.ts";
 import { Batcher, decodingText } from "../../transport/batching.ts";
 import { fromHttpError, fromNetworkError } from "../../transport/errors.ts";
 import { quotaOfAnthropicHeaders } from "../../transport/quota.ts";
@@ -15,6 +15,7 @@ import { resolveServer, type Server, type ServerOptions } from "../../transport/
 import { Watchdog } from "../../transport/watchdog.ts";
 import { tryParseJson } from "../../util/json.ts";
 import { type Backend, failedReply, type Outcome, type Relay, type Reply, type Target, type Turn } from "../backend.ts";
+import { beginOutcome } from "../outcome.ts";
 import { countOurThinking, NOT_PASSED_ON, toBody, toHeaders } from "./outgoing.ts";
 import { type Head, RelayedReply } from "./relayed_reply.ts";
 
@@ -65,23 +66,16 @@ export class AnthropicBackend implements Backend {
     const dropped = countOurThinking(turn.json);
     const [headers, body] = [this.#headersFor(turn, target), toBody(turn, target, dropped > 0)];
     const effort = target.effort ?? valueAt(turn.json, "output_config", "effort");
-    const asked: Outcome = {
+    const asked = beginOutcome({
       conversationId: conversationOf(turn),
       upstream: this.name,
-      passedOver: [],
       route: "anthropic",
-      transport: "http",
-      bytesSent: Buffer.byteLength(body),
       model: target.model,
       effort: EFFORTS.find((each) => each === effort) ?? null,
       droppedReasoning: dropped > 0 ? { other_upstream: dropped } : {},
       withheld: [],
-      usage: forEachCount(() => null),
-      serviceTier: null,
-      hourCacheWrites: null,
-      webSearches: null,
-      quota: null,
-    };
+    });
+    asked.bytesSent = Buffer.byteLength(body);
     try {
       const { reply, head } = await this.#call({ path: `/v1/messages${turn.query()}`, headers, body, signal });
       asked.quota = quotaOfAnthropicHeaders(head.headers) ?? null;

@@ -2,6 +2,8 @@ import type { Feature, Model } from "../../models/families.ts";
 import type { MessagesRequest } from "../../protocol/messages/request.ts";
 import { badField } from "../../protocol/proxy_error.ts";
 import type { Effort, JsonFormat } from "../../protocol/responses/request.ts";
+import type { TranslationMemory } from "../memory.ts";
+import { SignatureReader } from "../signature.ts";
 import type { SignatureNotes } from "../signature_notes.ts";
 import { History } from "./history.ts";
 import { canAddTools, type Layout, toLayout } from "./layout.ts";
@@ -19,6 +21,7 @@ export interface PrefixOptions {
   namespace: string | undefined;
   skipsReasoning: boolean;
   issuer: Issuer | undefined;
+  memory: TranslationMemory;
 }
 
 /** The part of a request that the upstream's cache and reasoning depend on, and what was learnt in making it. */
@@ -47,11 +50,16 @@ function toFormat({ output_config, output_format }: MessagesRequest): JsonFormat
 
 /** Makes the prefix, so that it extends that of the request before wherever the model has a way. */
 export function toPrefix(request: MessagesRequest, options: PrefixOptions): Prefix {
-  const { model, namespace, skipsReasoning, issuer } = options;
+  const { model, namespace, skipsReasoning, issuer, memory } = options;
   let { features } = options;
   const clamp = (effort?: Effort): Effort | undefined => clampEffort(effort, model);
-  const toolbox = new Toolbox(request.tools);
-  const replay = new Replay(request.messages, skipsReasoning || model.efforts?.length === 0, issuer?.others);
+  const toolbox = new Toolbox(request.tools, memory);
+  const replay = new Replay(
+    request.messages,
+    skipsReasoning || model.efforts?.length === 0,
+    new SignatureReader(memory),
+    issuer?.others,
+  );
   const history = new History(request.messages, { toolbox, replay, features, namespace, clamp });
 
   const forced = request.tool_choice?.type === "tool" ? request.tool_choice.name : undefined;

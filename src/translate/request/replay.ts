@@ -1,5 +1,5 @@
 import type { MessageParam } from "../../protocol/messages/request.ts";
-import { type Signature, SignatureReader } from "../signature.ts";
+import type { Signature, SignatureReader } from "../signature.ts";
 import type { SignatureNotes } from "../signature_notes.ts";
 
 /** The upstream that a request is for, and the others beside it. None of them can read another's reasoning. */
@@ -18,8 +18,12 @@ export class Replay {
   /** The reasoning in messages before this one is left out. */
   #firstReadable = 0;
 
-  constructor(messages: MessageParam[], skipsAllReasoning: boolean, otherIssuers: string[] = []) {
-    const reader = new SignatureReader();
+  constructor(
+    messages: MessageParam[],
+    skipsAllReasoning: boolean,
+    reader: SignatureReader,
+    otherIssuers: string[] = [],
+  ) {
     messages.forEach(({ content }, index) => {
       for (const block of content) {
         const signature = block.type === "thinking" && reader.read(block.signature);

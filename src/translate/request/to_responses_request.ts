@@ -3,6 +3,7 @@ import { featuresOn, type Route, type RouteName, ROUTES } from "../../models/rou
 import { newId } from "../../protocol/ids.ts";
 import { type MessagesRequest, parseMessagesRequest } from "../../protocol/messages/request.ts";
 import type { Effort, InputItem, ResponsesRequest } from "../../protocol/responses/request.ts";
+import { TranslationMemory } from "../memory.ts";
 import type { ReplyContext } from "../reply_context.ts";
 import { identify, startOfUserTurn, userTurnKey } from "./conversation.ts";
 import { textParts } from "./parts.ts";
@@ -47,6 +48,7 @@ export interface Target {
   /** Leaves out all earlier reasoning, for an upstream that could not read it. */
   skipsReasoning?: boolean;
   issuer?: Issuer;
+  memory?: TranslationMemory;
 }
 
 /** The least `max_output_tokens` that the upstream takes. */
@@ -81,10 +83,10 @@ function placePrompt(
 /** Builds the upstream body from an allow-list: a field that is not named here is not sent. */
 export function translateRequest(
   { id, request, sessionId }: { id: string; request: MessagesRequest; sessionId?: string },
-  { model, route, skipsReasoning = false, issuer }: Target,
+  { model, route, skipsReasoning = false, issuer, memory = new TranslationMemory() }: Target,
 ): TranslatedTurn {
   const features = featuresOn(route, model);
-  const prefix = toPrefix(request, { model, features, namespace: route.toolNamespace, skipsReasoning, issuer });
+  const prefix = toPrefix(request, { model, features, namespace: route.toolNamespace, skipsReasoning, issuer, memory });
   const { layout, toolFields, wanted, history, toolbox } = prefix;
   const systemPrompt = joinTexts(request.system.map(({ text }) => text.replace(BILLING_LINE, "")));
   const { conversationId, cacheKey } = identify(request, sessionId, systemPrompt, history.opening);

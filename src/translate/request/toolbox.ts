@@ -2,6 +2,7 @@ import { badField } from "../../protocol/proxy_error.ts";
 import { toPortable } from "../../protocol/ids.ts";
 import type { PredefinedToolType, ToolChange, ToolParam } from "../../protocol/messages/request.ts";
 import type { FunctionTool, OfferedTool, WebSearchTool } from "../../protocol/responses/request.ts";
+import type { TranslationMemory } from "../memory.ts";
 import type { SettingsChange } from "../signature_notes.ts";
 import { PREDEFINED_TOOLS } from "./predefined_tools.ts";
 import { qualifiesAsStrict, repairSchema } from "./schema.ts";
@@ -35,6 +36,17 @@ function toFunctionTool(tool: ClientTool): FunctionTool {
   };
 }
 
+/** Kept as one object from turn to turn, a tool is also compared at no cost. */
+function toRememberedTool(tool: ClientTool, { tools }: TranslationMemory): FunctionTool {
+  const description = "description" in tool ? tool.description : undefined;
+  const rest = JSON.stringify({ ...tool, description: undefined });
+  const known = tools.get(tool.name);
+  if (known?.rest === rest && known.description === description) return known.tool;
+  const entry = { description, rest, tool: toFunctionTool(tool) };
+  tools.set(tool.name, entry, rest.length + (description?.length ?? 0));
+  return entry.tool;
+}
+
 function toWebSearchTool({ allowed_domains, blocked_domains, user_location }: SearchTool): WebSearchTool {
   const tool: WebSearchTool = { type: "web_search" };
   if (allowed_domains.length > 0) tool.filters = { allowed_domains };
@@ -53,7 +65,7 @@ export class Toolbox {
   /** So that a tool that is removed and added again and again is converted once. */
   #converted = new Map<ClientTool | SearchTool, OfferedTool>();
 
-  constructor(tools: ToolParam[]) {
+  constructor(tools: ToolParam[], private memory: TranslationMemory) {
     // Only Anthropic's servers can run their tool search. With every tool on offer, the model needs none.
     const offerAll = !tools.every(isRunnable);
     tools.forEach((tool, index) => {
@@ -106,7 +118,7 @@ export class Toolbox {
   #offer(name: string): void {
     const tool = this.#defined.get(name);
     if (!tool) return;
-    const convert = (): OfferedTool => isClientTool(tool) ? toFunctionTool(tool) : toWebSearchTool(tool);
+    const convert = (): OfferedTool => isClientTool(tool) ? toRememberedTool(tool, this.memory) : toWebSearchTool(tool);
     this.offered.set(name, this.#converted.getOrInsertComputed(tool, convert));
     this.#changed.add(name);
   }
