@@ -1,4 +1,5 @@
-// Faults and healthy requests, mixed by a seed, on two processes that share a login and a ledger.
+// Faults and healthy requests, mixed by a seed, on two processes that share a login and a ledger. One of them
+// prefers WebSocket.
 // SOAK_SECONDS=600 runs the long form.
 
 import { assert, assertEquals } from "@std/assert";
@@ -10,11 +11,13 @@ import { CLIENT_KEY, pause, THINK, until } from "../support/proxy.ts";
 import { createSandbox } from "../support/sandbox.ts";
 import { type Json, reasoning, text, upstreamEvents } from "../support/script.ts";
 import { startSignInServer } from "../support/sign_in_server.ts";
+import { startSocketUpstream } from "../support/socket_upstream.ts";
 import { say, user } from "../support/translate.ts";
-import { failure, liveReply, type Responder, startUpstream } from "../support/upstream.ts";
+import { failure, liveReply, type Responder } from "../support/upstream.ts";
 
 const SECONDS = Number(Deno.env.get("SOAK_SECONDS") ?? 10);
 const GATE_TOKEN = "made-up-gate-token";
+const metadata = { user_id: '{"session_id":"soak"}' };
 const PADDING = "A private prompt. ".repeat(3000);
 
 const respond: Responder = (body, request) => {
@@ -41,14 +44,16 @@ function footprint(pid: number) {
 describe("under a mix of faults", () => {
   it("no reply, row, login or secret is lost, and nothing grows", { ignore: Deno.build.os !== "linux" }, async () => {
     await using auth = startSignInServer();
-    await using upstream = startUpstream((body, request) => {
-      upstream.requests.length = 0;
+    await using upstream = await startSocketUpstream((body, request) => {
+      upstream.requests.length = upstream.frames.length = upstream.connections.length = 0;
       return auth.check(request) ?? respond(body, request);
     }, { route: "codex" });
     await using sandbox = createSandbox();
     const login = auth.store(sandbox, "codex");
     const flags = ["--route", "codex", "--upstream", upstream.url, "--header", `X-Gate: Bearer ${GATE_TOKEN}`];
-    const started = await Promise.all([1, 2].map(() => sandbox.serve(flags, auth.env)));
+    const started = await Promise.all(
+      ["websocket", "http"].map((transport) => sandbox.serve([...flags, "--transport", transport], auth.env)),
+    );
     const lasting = started[0];
     const serving = [...started];
     const asking = new Set<Promise<unknown>>();
@@ -56,7 +61,7 @@ describe("under a mix of faults", () => {
     const ledgers = [sandbox.ledger];
     let errors = "";
 
-    const saying = (what: string) => ({ ...THINK, system: PADDING, messages: [user(say(what))] });
+    const saying = (what: string) => ({ ...THINK, metadata, system: PADDING, messages: [user(say(what))] });
     const fault = async (fields: Json, path?: string) =>
       void (errors += await (await lasting.post(fields, {}, path)).text());
     const counting = (file: Buffer) => {
@@ -140,10 +145,9 @@ describe("under a mix of faults", () => {
       return db.prepare("SELECT * FROM requests").all();
     });
     const completed = rows.filter(({ outcome }) => outcome === "completed");
-    assertEquals([completed.length, new Map(completed.map((row) => [row.message_id, row.input_tokens]))], [
-      told.size,
-      told,
-    ]);
+    // Comparing two maps of this size as a whole would take many minutes.
+    const recorded = new Map(completed.map((row) => [row.message_id, row.input_tokens]));
+    assertEquals([completed.length, [...told].filter(([id, tokens]) => recorded.get(id) !== tokens)], [told.size, []]);
     assert(auth.lives(login));
     const visible = printed + errors + JSON.stringify(rows);
     assertEquals(
@@ -157,7 +161,9 @@ describe("under a mix of faults", () => {
       halves.map((half) => Math.min(...half.slice(half.length / 2).map((each) => each[field])));
     const [megabytes, descriptors] = [lows("megabytes"), lows("descriptors")];
     console.log(
-      `${told.size} replies, ${footprints.length} rounds of faults; MB ${
+      `${told.size} replies (${
+        completed.filter(({ transport }) => transport === "websocket").length
+      } by WebSocket), ${footprints.length} rounds of faults; MB ${
         megabytes.map(Math.round)
       }; descriptors ${descriptors}`,
     );

@@ -5,6 +5,7 @@ import { createServer, type IncomingMessage } from "node:http";
 import { createServer as createTlsServer } from "node:https";
 import type { AddressInfo, Socket } from "node:net";
 import { buffer } from "node:stream/consumers";
+import { pipeline } from "node:stream/promises";
 import { type WebSocket, WebSocketServer } from "ws";
 import type { Json } from "./script.ts";
 import { type Responder, startUpstream, type UpstreamSetup } from "./upstream.ts";
@@ -75,14 +76,17 @@ export async function startSocketUpstream(respond?: Responder, setup: SocketSetu
     }
     if (replyHeaders["x-codex-turn-state"]) send({ type: "response.metadata", headers: replyHeaders });
     const output: Json[] = [];
+    let hasEnded = false;
     for await (const data of eventsOf(response)) {
       const event = JSON.parse(data);
+      hasEnded ||= /^(error|response\.(completed|incomplete|failed))$/.test(event.type);
       if (event.type === "response.output_item.done") output[event.output_index] = event.item;
       if (event.type === "response.completed") {
         connection.latest = { id: event.response.id, items: [...items, ...output] };
       }
       await new Promise((resolve) => connection.socket.send(data, resolve));
     }
+    if (!hasEnded) connection.socket.terminate();
   }
 
   const sockets = new WebSocketServer({
@@ -92,7 +96,10 @@ export async function startSocketUpstream(respond?: Responder, setup: SocketSetu
   });
   const server = setup.tls ? createTlsServer(setup.tls) : createServer();
   const streams = new Set<Socket>();
-  server.on("connection", (stream) => streams.add(stream.on("error", () => {})));
+  server.on(
+    "connection",
+    (stream) => streams.add(stream.on("error", () => {}).on("close", () => streams.delete(stream))),
+  );
   server.on("upgrade", async (request, tcp, head) => {
     counts.handshakes++;
     const headers = headersOf(request);
@@ -116,7 +123,8 @@ export async function startSocketUpstream(respond?: Responder, setup: SocketSetu
     const body = request.method === "POST" ? await buffer(request) as BodyInit : undefined;
     if (request.url!.endsWith("/responses")) counts.posts++;
     const reply = await fetch(behind.url + request.url, { method: request.method, headers: headersOf(request), body });
-    response.writeHead(reply.status, Object.fromEntries(reply.headers)).end(await reply.bytes());
+    response.writeHead(reply.status, Object.fromEntries(reply.headers));
+    await pipeline(reply.body ?? [], response).catch(() => {});
   });
   await new Promise<void>((resolve) => server.listen(0, "127.0.0.1", resolve));
 
