@@ -14,7 +14,7 @@ export interface Turn {
   model: string;
   json: JsonObject;
   /** The body as it came, if it may be passed on. */
-  text?: string;
+  bytes?: Uint8Array<ArrayBuffer>;
   /** Claude Code's session id, if it sent one. */
   sessionId?: string;
   /** Stands for the key that the client presented. */
@@ -120,7 +120,8 @@ export interface Backend {
    * When `signal` aborts, the reply ends with its reason.
    */
   reply(turn: Turn, target: Target, signal: AbortSignal): Promise<Reply | Relay>;
-  countTokens(turn: Turn, target: Target, signal: AbortSignal): Promise<number>;
+  /** Gives the JSON of the reply. */
+  countTokens(turn: Turn, target: Target, signal: AbortSignal): Promise<unknown>;
   /** The same for all turns that draw on one quota. */
   quotaKey(turn: Turn, target: Target): string;
   /** Connects ahead of the first request of a Claude Code session, and says whether it could. It never rejects. */

@@ -105,11 +105,11 @@ export class ResponsesBackend implements Backend {
     }
   }
 
-  async countTokens({ json }: Turn, target: Target, signal: AbortSignal): Promise<number> {
+  async countTokens({ json }: Turn, target: Target, signal: AbortSignal): Promise<unknown> {
     const request = parseMessagesRequest(withRule(json, target));
     const model = await abortable(this.catalogue.resolve(target.model), signal);
     const { body } = this.#translate({ id: "", request }, model, this.#mendsByModel.get(model.slug) ?? {});
-    return await this.#counter.count(body, signal);
+    return { input_tokens: await this.#counter.count(body, signal), context_management: null };
   }
 
   async prepare(sessionId: string): Promise<boolean> {

@@ -81,7 +81,7 @@ export class Router {
   }
 
   /** The count of the upstream that would answer. */
-  async countTokens(turn: Turn, signal: AbortSignal): Promise<number> {
+  async countTokens(turn: Turn, signal: AbortSignal): Promise<unknown> {
     const target = this.#fallback.choose(turn, await this.#route(turn, signal));
     return await target.backend.countTokens(turn, target, signal);
   }

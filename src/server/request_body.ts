@@ -13,17 +13,19 @@ import type { RequestScope } from "./request_scope.ts";
 /** A value takes as much memory as this many bytes of text, however short it is. */
 const BYTES_FOR_EACH_VALUE = 30;
 
+const decoder = new TextDecoder();
+
 function tooLarge(): ProxyError {
   return new ProxyError(STATUS_CODE.ContentTooLarge, "The request is larger than the limit of 64 MiB.");
 }
 
 /** A body that declares its length is refused unread if that is too much. Any other is counted as it comes. */
-async function readText(request: Request, scope: RequestScope): Promise<string> {
+async function readBytes(request: Request, scope: RequestScope): Promise<Uint8Array<ArrayBuffer>> {
   const declared = request.headers.get("content-length");
   if (Number(declared) > LIMITS.requestBytes) throw tooLarge();
   scope.holdBytes(Number(declared) || 0);
   try {
-    if (declared !== null) return await request.text();
+    if (declared !== null) return await request.bytes();
     const limit = new LimitedBytesTransformStream(LIMITS.requestBytes, { error: true });
     const held = new TransformStream<Uint8Array, Uint8Array>({
       transform(chunk, controller): void {
@@ -31,7 +33,7 @@ async function readText(request: Request, scope: RequestScope): Promise<string> 
         controller.enqueue(chunk);
       },
     });
-    return await new Response(request.body?.pipeThrough(limit).pipeThrough(held)).text();
+    return await new Response(request.body?.pipeThrough(limit).pipeThrough(held)).bytes();
   } catch (error) {
     if (error instanceof ProxyError) throw error;
     throw error instanceof RangeError ? tooLarge() : badField("body", "the connection broke before all of it came");
@@ -48,7 +50,8 @@ export async function readTurn(
   { router, access }: Services,
   client?: string,
 ): Promise<Turn> {
-  const text = await abortable(readText(request, scope), scope.signal);
+  const bytes = await abortable(readBytes(request, scope), scope.signal);
+  const text = decoder.decode(bytes);
   const values = countValues(text, LIMITS.jsonValues);
   if (values > LIMITS.jsonValues) {
     throw badField("body", "holds or nests more JSON values than the limit of 500,000");
@@ -60,7 +63,7 @@ export async function readTurn(
     id: newId("msg"),
     model: parseModelName(json),
     json,
-    text: router.relays ? text : undefined,
+    bytes: router.relays ? bytes : undefined,
     sessionId: request.headers.get("x-claude-code-session-id") ?? undefined,
     client,
     query: () => new URL(request.url).search,

@@ -70,7 +70,7 @@ export function nestsWithin(value: unknown, levels: number): boolean {
   return levels > 0 && Object.values(value).every((member) => nestsWithin(member, levels - 1));
 }
 
-const SAMPLE_STRIDE = 256;
+const SAMPLE_STRIDE = 1024;
 
 /** Counts commas and opening brackets, those in strings too, in a sample. It is random, so that none can hide. */
 function estimateValues(text: string): number {

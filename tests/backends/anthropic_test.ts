@@ -65,7 +65,7 @@ describe("the anthropic route", () => {
     }
     assertEquals(
       await proxy.sdk.messages.countTokens({ ...ASK, ...OPUS }),
-      { input_tokens: 4321, context_management: null } as Json,
+      { input_tokens: 4321 },
     );
   });
 

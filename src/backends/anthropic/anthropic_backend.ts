@@ -1,4 +1,3 @@
-import { Buffer } from "node:buffer";
 import { hash } from "node:crypto";
 import { type Catalogue, UpstreamCatalogue } from "../../models/catalogue.ts";
 import { ANTHROPIC_URL } from "../../models/routes.ts";
@@ -28,7 +27,7 @@ export interface AnthropicOptions extends ServerOptions {
 interface Call {
   path: string;
   headers: Record<string, string>;
-  body?: string;
+  body?: Uint8Array<ArrayBuffer>;
   signal?: AbortSignal;
   timeoutMs?: number;
 }
@@ -75,7 +74,7 @@ export class AnthropicBackend implements Backend {
       droppedReasoning: dropped > 0 ? { other_upstream: dropped } : {},
       withheld: [],
     });
-    asked.bytesSent = Buffer.byteLength(body);
+    asked.bytesSent = body.length;
     try {
       const { reply, head } = await this.#call({ path: `/v1/messages${turn.query()}`, headers, body, signal });
       asked.quota = quotaOfAnthropicHeaders(head.headers) ?? null;
@@ -89,13 +88,13 @@ export class AnthropicBackend implements Backend {
     }
   }
 
-  async countTokens(turn: Turn, target: Target, signal: AbortSignal): Promise<number> {
+  async countTokens(turn: Turn, target: Target, signal: AbortSignal): Promise<unknown> {
     const body = toBody(turn, { ...target, fast: undefined }, countOurThinking(turn.json) > 0);
     const path = `/v1/messages/count_tokens${turn.query()}`;
     const headers = this.#headersFor(turn, target);
-    const tokens = count(await this.#callForJson({ path, headers, body, signal }), "input_tokens");
-    if (tokens === null) throw badUpstream("The upstream gave no token count.");
-    return tokens;
+    const reply = await this.#callForJson({ path, headers, body, signal });
+    if (count(reply, "input_tokens") === null) throw badUpstream("The upstream gave no token count.");
+    return reply;
   }
 
   #headersFor(turn: Turn, target: Target): Record<string, string> {

@@ -45,11 +45,11 @@ export function countOurThinking({ messages }: JsonObject): number {
   return objectsIn(messages).reduce((sum, { content }) => sum + objectsIn(content).filter(isOurThinking).length, 0);
 }
 
-/** The very text that came, unless it holds thinking of ours or the rule changes something. */
-export function toBody(turn: Turn, target: Target, hasOurThinking: boolean): string {
+/** The very bytes that came, unless they hold thinking of ours or the rule changes something. */
+export function toBody(turn: Turn, target: Target, hasOurThinking: boolean): Uint8Array<ArrayBuffer> {
   const isAsItCame = !hasOurThinking && target.model === turn.model && !target.effort && target.fast === undefined;
-  if (isAsItCame) return turn.text!;
-  const body = withRule(parseKeepingDigits(turn.text!) as JsonObject, target);
+  if (isAsItCame) return turn.bytes!;
+  const body = withRule(parseKeepingDigits(new TextDecoder().decode(turn.bytes)) as JsonObject, target);
   const messages = hasOurThinking ? (body.messages as unknown[]).flatMap(withoutOurThinking) : body.messages;
-  return JSON.stringify({ ...body, model: target.model, messages });
+  return new TextEncoder().encode(JSON.stringify({ ...body, model: target.model, messages }));
 }

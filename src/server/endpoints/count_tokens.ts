@@ -10,6 +10,6 @@ export function countingTokens(): Endpoint {
     // Claude Code sends some 25 counts at once. Each gets its own turn of the event loop, so that streams go on.
     await (queue = queue.then(() => new Promise((resolve) => setTimeout(resolve))));
     const turn = await readTurn(request, scope, services, client);
-    return { input_tokens: await services.router.countTokens(turn, scope.signal), context_management: null };
+    return await services.router.countTokens(turn, scope.signal);
   };
 }
