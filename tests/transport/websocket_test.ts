@@ -64,6 +64,27 @@ describe("a conversation over WebSocket", () => {
     assertStringIncludes(JSON.stringify(requests[4].body), "another");
   });
 
+  it("sends everything if an earlier message has changed, though the last reply is as it was", async () => {
+    await using proxy = await startSocketProxy();
+    const main = agent();
+    for (let turn = 0; turn < 2; turn++) await main.step(proxy, "secret");
+    main.messages[2].content[0].content = "cleared";
+    await main.step(proxy);
+    assertEquals(continued(proxy.upstream.frames), [false, true, false]);
+    assertEquals(proxy.upstream.requests[2].body.input[4].output, "cleared");
+  });
+
+  it("continues across a rewritten call only if a signature can carry the original", async () => {
+    for (const type of ["adaptive", "disabled"]) {
+      await using proxy = await startSocketProxy(() => ({ items: [call("Read", { path: "a" })] }));
+      const main = agent("Start", { thinking: { type } });
+      await main.step(proxy);
+      main.messages[1].content[0].input.all = false;
+      await main.step(proxy);
+      assertEquals(continued(proxy.upstream.frames), [false, type === "adaptive"]);
+    }
+  });
+
   it("gives each of two forks at once its own context", async () => {
     await using proxy = await startSocketProxy(async (body, request) => (await pause(50), reads(body, request)));
     const main = agent();
