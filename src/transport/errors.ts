@@ -10,7 +10,7 @@ import { type Redact, redacting } from "./redact.ts";
 import type { Upstream } from "./upstream.ts";
 
 /** The status is known by then, so the body of an error is not waited for any longer than this. */
-const ERROR_BODY_MS = 1500;
+export const ERROR_BODY_MS = 1500;
 
 /** What the runtime's message says, the code for it, and what to tell the user. The first match counts. */
 const NETWORK_ERRORS: [RegExp, string, string][] = [

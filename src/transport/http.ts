@@ -7,8 +7,13 @@ import { BodyCompressor } from "./body_compressor.ts";
 import { fromHttpError } from "./errors.ts";
 import { serialize } from "./serialize.ts";
 import { signedFetch } from "./signed_fetch.ts";
-import { failedWith, type Transport, type UpstreamReply, type UpstreamTurn } from "./transport.ts";
+import type { EventReader, Transport, UpstreamReply, UpstreamTurn } from "./transport.ts";
 import type { Upstream } from "./upstream.ts";
+
+async function failureOf(response: Response): Promise<EventReader> {
+  const error = response.ok ? badUpstream("The upstream's reply has no body.") : await fromHttpError(response);
+  return { read: () => Promise.reject(error) };
+}
 
 /** The Responses API over HTTP: one POST, answered by server-sent events. */
 export class HttpTransport implements Transport {
@@ -33,7 +38,7 @@ export class HttpTransport implements Transport {
 
     const events = response.ok && response.body
       ? this.batcher.pipe(response.body, [new TextLineStream(), new ResponsesEventStream()], signal).getReader()
-      : failedWith(response.ok ? badUpstream("The upstream's reply has no body.") : await fromHttpError(response));
+      : await failureOf(response);
     const newState = names.turnState && response.headers.get(names.turnState);
     return {
       headers: response.headers,

@@ -20,11 +20,6 @@ export interface EventReader {
   read(): Promise<{ done: boolean; value?: ResponsesEvent[] }>;
 }
 
-/** A reader for a request that was refused. */
-export function failedWith(error: unknown): EventReader {
-  return { read: () => Promise.reject(error) };
-}
-
 /** What the upstream has begun to answer. */
 export interface UpstreamReply {
   /** Its headers, which may hold the plan's quota even on a refusal. */

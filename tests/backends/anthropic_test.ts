@@ -91,6 +91,14 @@ describe("the anthropic route", () => {
     await assertRejects(() => proxy.ask(true, OPUS), Error, "Bad key [redacted]");
   });
 
+  it("does not wait for the end of an error's body that has none", async () => {
+    const live = liveReply();
+    live.write('{"type":"error"');
+    await using proxy = startRouted({ claude: () => new Response(live.response.body, { status: 529 }) });
+    assertEquals((await proxy.ask(true, OPUS)).content, [say("Hello")]);
+    await live.cancelled;
+  });
+
   it("takes out our own thinking, and nothing else", async () => {
     await using proxy = startRouted();
     const ours = { type: "thinking", thinking: "Secret", signature: "tt1.rs_1.sealed" };

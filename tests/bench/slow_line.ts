@@ -12,7 +12,8 @@ function delayed(to: Socket, timeOf: (bytes: number) => number): (chunk?: Buffer
   return (chunk) => {
     const at = timeOf(chunk?.length ?? 0);
     last = last.then(async () => {
-      if (at > performance.now()) await new Promise((resolve) => setTimeout(resolve, at - performance.now()));
+      const early = at - performance.now();
+      if (early > 0) await new Promise((resolve) => setTimeout(resolve, early));
       if (chunk) to.write(chunk);
       else to.end();
     });

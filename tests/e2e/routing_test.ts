@@ -4,7 +4,7 @@ import { CLAUDE_USAGE, signed } from "../support/anthropic.ts";
 import { CLAUDE_FOLDER, headless, QUIET } from "../support/claude_code.ts";
 import { until } from "../support/proxy.ts";
 import { KEYS, type Scripts, startThree } from "../support/routed.ts";
-import { createSandbox, isWindows } from "../support/sandbox.ts";
+import { CLI, createSandbox, isWindows } from "../support/sandbox.ts";
 import { call, type Json, reasoning, text, USAGE } from "../support/script.ts";
 import { startSignInServer } from "../support/sign_in_server.ts";
 import { startSocketUpstream } from "../support/socket_upstream.ts";
@@ -90,6 +90,9 @@ describe("Claude and Codex in one session of the real Claude Code", { ignore: is
       plan: ofResponses,
       local: ofResponses.map((n) => 2 * n),
     });
+    const statusLine = sandbox.spawn([...CLI, "statusline"], {}, "piped");
+    await new Blob([stdout]).stream().pipeTo(statusLine.child.stdin);
+    assertMatch((await statusLine.done).stdout, /^switched from plan to local/);
     assertMatch((await sandbox.cli(["requests"])).stdout, /plan \(usage_limit_reached\)/);
     assertEquals([...Deno.readDirSync(`${sandbox.home}/.thinkthrough`)].filter(({ name }) => name.startsWith(".")), []);
   });

@@ -156,6 +156,15 @@ describe("a WebSocket that fails before any output", () => {
   const faults: [string, (connection: Json) => unknown][] = [
     ["has forgotten the response", (connection) => connection.latest = undefined],
     ["has reached its hour", (connection) => connection.hasExpired = true],
+    ["says so with no status", ({ socket }) => {
+      const error = {
+        code: "previous_response_not_found",
+        message: "Gone",
+        param: null,
+        type: "invalid_request_error",
+      };
+      socket.removeAllListeners("message").on("message", () => socket.send(JSON.stringify({ type: "error", error })));
+    }],
     ["was closed", ({ socket }) => socket.close()],
     ["was reset", ({ tcp }) => tcp.resetAndDestroy()],
     ["is closed at the next frame", ({ socket }) => socket.prependListener("message", () => socket.terminate())],
@@ -226,12 +235,14 @@ describe("a WebSocket that fails before any output", () => {
 
   it("gives the client the same errors as HTTP does", async () => {
     const quota = { "x-codex-primary-used-percent": "100", "x-codex-primary-window-minutes": "300" };
+    const limits = { type: "codex.rate_limits", rate_limits: { primary: { used_percent: 100, window_minutes: 300 } } };
     const answers = [
       failure(429, { code: "rate_limit_exceeded", message: `Slow down, ${UPSTREAM_KEY}` }, { "retry-after": "7" }),
       failure(429, { type: "usage_limit_reached", message: "Spent" }, quota),
       failure(400, { code: "context_length_exceeded", message: "Too long" }),
       failure(400, { code: "cyber_policy", message: "No" }),
       failure(503, { code: "server_is_overloaded", message: "Busy" }),
+      () => [limits, { type: "error", error: { type: "usage_limit_reached", message: "Spent" } }],
       () => [{ type: "response.failed", response: { error: { code: "server_error", message: "Oops" } } }],
     ];
     for (const answer of answers) {

@@ -7,7 +7,7 @@ import { EFFORTS } from "../../protocol/responses/request.ts";
 import { conversationOf } from "../../translate/request/conversation.ts";
 import { count } from "../../translate/usage.ts";
 import { Batcher, decodingText } from "../../transport/batching.ts";
-import { fromHttpError, fromNetworkError } from "../../transport/errors.ts";
+import { ERROR_BODY_MS, fromHttpError, fromNetworkError } from "../../transport/errors.ts";
 import { quotaOfAnthropicHeaders } from "../../transport/quota.ts";
 import { withoutSecrets } from "../../transport/redact.ts";
 import { resolveServer, type Server, type ServerOptions } from "../../transport/upstream.ts";
@@ -137,6 +137,7 @@ export class AnthropicBackend implements Backend {
     );
     const head = { status: response.status, headers: Object.fromEntries(passed) };
     const bursts = this.#batcher.read(response.body, decodingText(), watchdog.signal);
+    if (!response.ok) Deno.unrefTimer(setTimeout(() => bursts.end(), ERROR_BODY_MS));
     const redact = (text: string): string => withoutSecrets(this.secrets, text);
     return { reply: new RelayedReply(bursts, head, { origin, watchdog, redact }), head };
   }

@@ -21,6 +21,7 @@ export type ReplyFacts =
     model?: string;
   };
 
+/** The place after the last blank line, or 0. */
 function endOfLastEvent(text: string): number {
   if (text.endsWith("\n\n")) return text.length;
   const ends = ["\n\n", "\n\r\n"].map((blank) => text.includes(blank) ? text.lastIndexOf(blank) + blank.length : 0);
@@ -32,7 +33,9 @@ export class RelayedReply implements AsyncIterable<string> {
   /** Called before the last text is given. */
   onEnd: ((facts: ReplyFacts) => void) | undefined;
   #isStream: boolean;
+  /** What has come of an event, or of a body that is no stream, and has not been passed on. */
   #rest = "";
+  #tail = "";
   /** What was read ahead, to tell a reply from a refusal. */
   #held = "";
   #usage: JsonObject = {};
@@ -79,17 +82,10 @@ export class RelayedReply implements AsyncIterable<string> {
     watchdog.touch();
     const more = (await this.bursts.next()).join("");
     const isLast = this.bursts.isDrained;
-    const mayEndEvent = this.#isStream && more.includes("\n");
-    this.#rest += more;
-    const end = isLast && !this.bursts.error && !this.#isStream
-      ? this.#rest.length
-      : mayEndEvent
-      ? endOfLastEvent(this.#rest)
-      : 0;
-    let text = end > 0 ? this.#rest.slice(0, end) : "";
-    if (end > 0) this.#rest = this.#rest.slice(end);
-    if (this.#isStream) text = this.#readEvents(text);
-    else if (isLast && !this.bursts.error) this.#readWhole(text);
+    let text = "";
+    if (this.#isStream) text = this.#readEvents(this.#takeWholeEvents(more));
+    else if (isLast && !this.bursts.error) text = this.#readWhole(this.#rest + more);
+    else this.#rest += more;
 
     if (this.#rest.length > LIMITS.replyLength) {
       watchdog.abort(badUpstream("The upstream's reply is over the limit of 64 MiB."));
@@ -97,7 +93,16 @@ export class RelayedReply implements AsyncIterable<string> {
     if (this.#error) watchdog.abort(this.#error);
     if (isLast || this.#error) this.#end();
     else if (this.#isComplete) this.#report();
-    return isLast && this.#isComplete ? text + this.#rest : text;
+    return isLast && this.#isComplete && this.#isStream ? text + this.#rest : text;
+  }
+
+  /** Only the new text is searched, with the last two characters before it. */
+  #takeWholeEvents(more: string): string {
+    const end = endOfLastEvent(this.#tail + more) - this.#tail.length;
+    this.#tail = (this.#tail + more.slice(-2)).slice(-2);
+    const text = end > 0 ? this.#rest + more.slice(0, end) : "";
+    this.#rest = end > 0 ? more.slice(end) : this.#rest + more;
+    return text;
   }
 
   #readEvents(text: string): string {
@@ -114,10 +119,11 @@ export class RelayedReply implements AsyncIterable<string> {
     return text;
   }
 
-  #readWhole(text: string): void {
+  #readWhole(text: string): string {
     this.#isComplete = true;
     if (this.head.status >= 400) this.#error = new RelayedError({ ...this.head, body: this.call.redact(text) });
     else this.#readMessage(tryParseJson(text));
+    return text;
   }
 
   /** Later counts are totals, and replace the earlier. The output of `message_start` is not yet one. */

@@ -48,12 +48,17 @@ async function toLine(ledger: LedgerReader, conversation: string | undefined): P
     ? selectRequests<Turn>(ledger, "upstream, purpose, passed_over", { conversation, limit: RECENT_TURNS })
     : [];
   const turn = turns.find(({ purpose }) => purpose === "main") ?? turns.at(0);
-  const passed = (JSON.parse(turn?.passed_over ?? "[]") as EndedRequest["passed_over"]).map(({ upstream }) => upstream);
+  // The main agent may be where it belongs while a subagent has had to move.
+  const latestOfEach = [...Map.groupBy(turns, ({ purpose }) => purpose).values()].map(([latest]) => latest);
+  const moved = [turn, ...latestOfEach].find((each) => each?.passed_over);
+  const passed = (JSON.parse(moved?.passed_over ?? "[]") as EndedRequest["passed_over"]).map(({ upstream }) =>
+    upstream
+  );
   // Before a session's first request, its upstream is most likely the one that was used last.
   const reading = readLatestQuotas(ledger, now)
     .find(({ upstream }) => !turn?.upstream || upstream === turn.upstream || passed.includes(upstream));
   return [
-    passed.length > 0 && `switched from ${passed.join(", ")} to ${turn!.upstream}`,
+    passed.length > 0 && `switched from ${passed.join(", ")} to ${moved!.upstream}`,
     ...reading ? toOutlooks(ledger, reading, now).map((outlook) => describeWindow(outlook, now)) : [],
     ...conversation ? describeSession((await readReport(ledger, "upstream", { conversation })).total) : [],
   ].filter(Boolean).join(" · ");

@@ -1,15 +1,15 @@
 import { Buffer } from "node:buffer";
 import { LIMITS } from "../../protocol/limits.ts";
 import { ProxyError } from "../../protocol/proxy_error.ts";
-import type { ResponsesEvent } from "../../protocol/responses/events.ts";
 import { abortable } from "../../util/abortable.ts";
 import { BackOff } from "../../util/back_off.ts";
 import { roughLength } from "../../util/json.ts";
 import type { HttpTransport } from "../http.ts";
 import { serialize } from "../serialize.ts";
 import { redactingCredentials, signHeaders } from "../signed_fetch.ts";
-import { type EventReader, failedWith, type Transport, type UpstreamReply, type UpstreamTurn } from "../transport.ts";
+import type { Transport, UpstreamReply, UpstreamTurn } from "../transport.ts";
 import type { Credentials, Upstream } from "../upstream.ts";
+import { ExchangeReader } from "./exchange_reader.ts";
 import { canOpenSockets, shakeHands } from "./handshake.ts";
 import { type Exchange, ResponsesSocket, SocketLost } from "./responses_socket.ts";
 import { isDialogue, type Lease, SocketPool } from "./socket_pool.ts";
@@ -25,10 +25,6 @@ type Remedy = "new socket" | "http" | "tell the client";
 /** Whether a refused handshake means that the server has no WebSocket, and not that it has a bad moment. */
 function isLasting(error: unknown): boolean {
   return error instanceof ProxyError && error.status < 500 && ![401, 408, 429].includes(error.status);
-}
-
-function isOutput({ type }: ResponsesEvent): boolean {
-  return type === "error" || String(type).startsWith("response.");
 }
 
 /**
@@ -114,15 +110,14 @@ export class WebSocketTransport implements Transport {
     }
     this.#pool.keepRequest(lease, turn);
     const exchange = lease.socket.send(frame, signal, this.#onReply);
-    let events: EventReader;
-    try {
-      events = await this.#readToOutput(exchange);
-    } catch (error) {
+    const events = new ExchangeReader(exchange.events);
+    const refusal = await events.findRefusal();
+    if (refusal) {
       signal.throwIfAborted();
-      const remedy = this.#remedyFor(error, { isNew, hasContinued: lease.from !== undefined, bytes: frame.length });
+      const remedy = this.#remedyFor(refusal, { isNew, hasContinued: lease.from !== undefined, bytes: frame.length });
       if (remedy !== "tell the client") return remedy;
-      events = failedWith(error);
     }
+    events.onFailure = this.#onFailureAfterOutput;
     const stateHeader = this.upstream.route.headers.turnState;
     return {
       headers: exchange.headers,
@@ -154,24 +149,10 @@ export class WebSocketTransport implements Transport {
     this.#pool.release(socket, exchange);
   };
 
-  /** Gives a reader of all the events once the first output has come, and throws a failure that comes before. */
-  async #readToOutput({ events: queue }: Exchange): Promise<EventReader> {
-    let waiting: ResponsesEvent[] | undefined = [];
-    while (!waiting.some(isOutput)) {
-      if (queue.isDrained) throw queue.error;
-      waiting = waiting.concat(await queue.next());
-    }
-    const read: EventReader["read"] = async () => {
-      const value = waiting ?? (queue.isDrained ? [] : await queue.next());
-      waiting = undefined;
-      if (value.length > 0) return { done: false, value };
-      // The client will try again, and a line that cuts long sockets must not get its way twice.
-      if (queue.error instanceof SocketLost) this.#backOff.fail();
-      if (queue.error) throw queue.error;
-      return { done: true };
-    };
-    return { read };
-  }
+  /** The client will try again, and a line that cuts long sockets must not get its way twice. */
+  #onFailureAfterOutput = (error: unknown): void => {
+    if (error instanceof SocketLost) this.#backOff.fail();
+  };
 
   #remedyFor(error: unknown, sent: { isNew: boolean; hasContinued: boolean; bytes: number }): Remedy {
     if (error instanceof SocketLost && error.why === "too_big") {
