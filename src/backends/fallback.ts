@@ -59,9 +59,10 @@ export class Fallback {
         continue;
       }
       const passedOver = targets.flatMap((other, n) => {
-        const error = failures.find(({ target }) => target === other)?.error ?? this.#spentError(turn, other);
-        if (error && other !== target) return toPassedOver({ target: other, error });
-        return n < place ? { upstream: other.backend.name, error: "cache_is_elsewhere" } : [];
+        const failure = failures.find(({ target }) => target === other);
+        if (failure) return toPassedOver(failure);
+        const error = this.#spentError(turn, other)?.code ?? "cache_is_elsewhere";
+        return n < place ? { upstream: other.backend.name, error } : [];
       });
       return { ...tried, outcome: this.#noting(tried.outcome, passedOver, key, place) };
     }

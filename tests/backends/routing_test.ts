@@ -146,6 +146,12 @@ describe("fallback", () => {
     ]);
   });
 
+  it("tells of no switch where the first choice answers, though a later one is spent", async () => {
+    await using proxy = startRouted({ plan: SPENT });
+    for (const fields of [{}, OPUS]) await proxy.ask(true, fields);
+    assertEquals(proxy.records.map(({ passedOver }) => passedOver.length), [1, 0]);
+  });
+
   it("gives the first upstream's error if all fail, also while that one is left alone", async () => {
     await using proxy = startRouted({ plan: SPENT, local: BUSY });
     for (let turn = 0; turn < 2; turn++) {
