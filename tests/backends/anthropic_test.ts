@@ -91,6 +91,16 @@ describe("the anthropic route", () => {
     await assertRejects(() => proxy.ask(true, OPUS), Error, "Bad key [redacted]");
   });
 
+  it("keeps an error's words, which may quote a prompt, from the log", async () => {
+    const logged: string[] = [];
+    const fetch = () => Promise.resolve(claudeError(400, "invalid_request_error", "Cannot read: a private prompt"));
+    const upstream = { route: "anthropic", apiKey: "made-up", fetch } as const;
+    const handler = createHandler({ upstream, clientKeys: "none", onRefusal: ({ message }) => logged.push(message) });
+    const response = await handler(new Request("http://localhost/v1/messages/count_tokens", ask(OPUS)));
+    assertStringIncludes(await response.text(), "a private prompt");
+    assertEquals(logged, ["The upstream failed (HTTP 400, invalid_request_error)."]);
+  });
+
   it("does not wait for the end of an error's body that has none", async () => {
     const live = liveReply();
     live.write('{"type":"error"');

@@ -20,7 +20,7 @@ export class RelayedError extends ProxyError {
   /** `data` is the error's JSON, which in a stream is only a part of the body. */
   constructor(verbatim: Verbatim, data = verbatim.body) {
     const error = valueAt(tryParseJson(data), "error");
-    const [type, message] = [valueAt(error, "type"), String(valueAt(error, "message") ?? "Anthropic failed.")];
+    const [type, message] = [valueAt(error, "type"), String(valueAt(error, "message"))];
     const status = verbatim.status >= 400 ? verbatim.status : statusOfErrorType(type);
     const { "retry-after": wait, "anthropic-ratelimit-unified-status": plan } = verbatim.headers;
     const reset = Math.ceil(Number(verbatim.headers["anthropic-ratelimit-unified-reset"]) - Date.now() / 1000);
@@ -32,7 +32,11 @@ export class RelayedError extends ProxyError {
       : typeof type === "string" && /^\w{1,64}$/.test(type)
       ? type
       : undefined;
-    super(status, message, { code, headers: { "retry-after": isPlanSpent && reset > 0 ? String(reset) : wait } });
+    // The message is for the log, where the upstream's own words could bring in a prompt.
+    super(status, `The upstream failed (HTTP ${verbatim.status}${code ? `, ${code}` : ""}).`, {
+      code,
+      headers: { "retry-after": isPlanSpent && reset > 0 ? String(reset) : wait },
+    });
     this.#verbatim = verbatim;
     this.#error = error;
   }
