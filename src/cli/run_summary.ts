@@ -44,6 +44,7 @@ async function describeCost(records: UsageRecord[], prices: Prices): Promise<str
   }
   return say.costInWords({
     cost_usd: costs.length > 0 ? costs.reduce((sum, cost) => sum + cost) : null,
+    requests: records.length,
     cost_unknown: records.length - costs.length,
     usage_unreported: count(records, ({ usage }) => usage.output_tokens === null),
     plan_requests: count(records, ({ route }) => PLAN_ROUTES.includes(route)),

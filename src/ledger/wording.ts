@@ -40,10 +40,15 @@ export function cost({ cost_usd, cost_unknown, usage_unreported }: Pick<Sums, Co
   return dollars(cost_usd) + (cost_usd !== null && cost_unknown > usage_unreported ? "+" : "");
 }
 
+/** Only then is it certain that none of the cost was billed. */
+export function isAllOnPlan({ requests, plan_requests }: Pick<Sums, "requests" | "plan_requests">): boolean {
+  return plan_requests > 0 && plan_requests === requests;
+}
+
 /** The cost with what it means, for a sentence. */
-export function costInWords(sums: Pick<Sums, CostField | "plan_requests">): string {
+export function costInWords(sums: Pick<Sums, CostField | "requests" | "plan_requests">): string {
   if (sums.cost_usd === null) return "cost unknown";
-  return sums.plan_requests > 0 ? `the API would have cost ${cost(sums)}` : `${cost(sums)} at API prices`;
+  return isAllOnPlan(sums) ? `the API would have cost ${cost(sums)}` : `${cost(sums)} at API prices`;
 }
 
 export function percent(share: number | null, digits = 0): string {

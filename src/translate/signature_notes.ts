@@ -14,8 +14,11 @@ import {
 
 /** A change to the settings at the head of the prefix. `null` takes a format or a tool away. */
 export interface SettingsChange {
+  /** The new effort. */
   effort?: Effort;
+  /** The new output format. */
   format?: JsonFormat | null;
+  /** The tools that change, by the client's names for them. */
   tools?: [name: string, tool: OfferedTool | null][];
 }
 

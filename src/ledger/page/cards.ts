@@ -62,7 +62,7 @@ export function totalsCard(total: Sums): Element {
   const tokens = (count: number): string => hasUsage ? say.roughly(count) : say.UNKNOWN;
   const missed = `${say.roughly(total.missed_tokens)} tokens, ${say.dollars(total.missed_usd)}`;
   const tiles = element("div.tiles", [
-    tile("Cost", say.cost(total), total.plan_requests > 0 ? "what the API would have cost" : "at API prices"),
+    tile("Cost", say.cost(total), say.isAllOnPlan(total) ? "what the API would have cost" : "at API prices"),
     tile("Requests", withCommas(total.requests), `${withCommas(total.plan_requests)} on a plan`),
     tile("Input", tokens(wholeInput(total)), `${say.percent(cacheHitRate(total), 1)} from the cache`),
     tile("Output", tokens(total.output_tokens), `${say.percent(thinkingShare(total))} thinking`),
