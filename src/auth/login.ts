@@ -1,6 +1,7 @@
 import { ProxyError } from "../protocol/proxy_error.ts";
 import { isObject, type JsonObject, tryParseJson } from "../util/json.ts";
 import { changeFile, readIfPresent } from "./private_file.ts";
+import { sleep } from "../util/sleep.ts";
 
 /** The tokens of a plan login. */
 export interface Tokens {
@@ -53,7 +54,7 @@ export async function readLoginFile(login: Login): Promise<JsonObject | undefine
     if (text === undefined) return undefined;
     const file = tryParseJson(text);
     if (isObject(file)) return file;
-    await new Promise((resolve) => setTimeout(resolve, wait));
+    await sleep(wait);
   }
   throw loginError(login, `${login.path} is not valid JSON: it is damaged or half written.`);
 }

@@ -1,4 +1,5 @@
 import { dirname } from "node:path";
+import { sleep } from "../util/sleep.ts";
 
 /** A file's text without a byte-order mark, or `undefined` if there is no such file. */
 export function readIfPresent(path: string): string | undefined {
@@ -51,7 +52,7 @@ async function acquire(lock: Deno.FsFile, path: string, signal: AbortSignal | un
   for (const deadline = Date.now() + LOCK_WAIT_MS; !await lock.tryLock(true);) {
     signal?.throwIfAborted();
     if (Date.now() > deadline) throw new LockTimeout(path);
-    await new Promise((resolve) => setTimeout(resolve, LOCK_POLL_MS));
+    await sleep(LOCK_POLL_MS);
   }
 }
 

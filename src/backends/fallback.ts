@@ -61,8 +61,8 @@ export class Fallback {
       const passedOver = targets.flatMap((other, n) => {
         const failure = failures.find(({ target }) => target === other);
         if (failure) return toPassedOver(failure);
-        const error = this.#spentError(turn, other)?.code ?? "cache_is_elsewhere";
-        return n < place ? { upstream: other.backend.name, error } : [];
+        if (n >= place) return [];
+        return { upstream: other.backend.name, error: this.#spentError(turn, other)?.code ?? "cache_is_elsewhere" };
       });
       return { ...tried, outcome: this.#noting(tried.outcome, passedOver, key, place) };
     }

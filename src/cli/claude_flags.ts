@@ -1,12 +1,11 @@
 // What makes Claude Code show what the ledger knows. It is given for one run, so no settings file is edited.
 
 import { existsSync, readFileSync } from "node:fs";
-import { homedir } from "node:os";
 import { dirname, join } from "node:path";
-import { env } from "../config/environment.ts";
 import type { Prices } from "../ledger/prices.ts";
 import { readPrices } from "./ledger_access.ts";
 import { ownCommand } from "./own_command.ts";
+import { claudeFolder } from "./claude_folder.ts";
 
 /**
  * Gives Claude Code the standard prices of these models, which it would take for Claude's. It heeds the flag only with
@@ -38,7 +37,7 @@ function repositoryRoot(folder: string): string | undefined {
 function settingsFiles(folder: string): string[] {
   const projects = [folder, repositoryRoot(folder) ?? folder];
   return [
-    join(env("CLAUDE_CONFIG_DIR") ?? join(homedir(), ".claude"), "settings.json"),
+    join(claudeFolder(), "settings.json"),
     ...projects.flatMap((root) => ["settings.json", "settings.local.json"].map((name) => join(root, ".claude", name))),
   ];
 }

@@ -1,4 +1,5 @@
 import { within } from "../util/abortable.ts";
+import { sleep } from "../util/sleep.ts";
 
 const GATHER_MS = 20;
 const MAX_WAITING_LENGTH = 2 ** 20;
@@ -28,7 +29,7 @@ export class LineWriter {
 
   async #writeAll(): Promise<void> {
     while (this.#waiting) {
-      await new Promise((resolve) => setTimeout(resolve, GATHER_MS));
+      await sleep(GATHER_MS);
       const note = this.#dropped > 0
         ? `thinkthrough: ${this.#dropped} lines are left out, as nothing read them.\n`
         : "";

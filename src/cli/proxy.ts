@@ -5,6 +5,7 @@ import type { Catalogue } from "../models/catalogue.ts";
 import type { AccessOptions } from "../server/access.ts";
 import { handlerFor, type HandlerOptions } from "../server/handler.ts";
 import type { Upstreams } from "./choose_upstreams.ts";
+import { sleep } from "../util/sleep.ts";
 
 export interface ProxyOptions extends AccessOptions, Pick<HandlerOptions, "onUsage" | "onRefusal"> {
   warn(message: string): void;
@@ -43,7 +44,7 @@ export function openProxy(settings: Settings, { all, rules }: Upstreams, options
     async close(): Promise<void> {
       interruption.abort();
       // The requests that this has ended are recorded before the next timer fires.
-      await new Promise((resolve) => setTimeout(resolve));
+      await sleep();
       ledger?.close();
     },
   };

@@ -26,7 +26,7 @@ export type Billed = TokenCounts & { web_searches: number | null; cache_write_1h
 const STANDARD_TIER = /^(default|standard|auto|)$/;
 
 /** A model's name with no provider before it and no date after it. */
-export function plainName(model: string): string {
+function plainName(model: string): string {
   return model.toLowerCase().replace(/^(openai|anthropic)\//, "").replace(/-(\d{4}-\d\d-\d\d|\d{8})$/, "");
 }
 

@@ -21,3 +21,6 @@ export const LIMITS = {
   frameBytes: 15 * 2 ** 20,
   chainsLength: 64 * 2 ** 20,
 } as const;
+
+/** An upstream's service tier is recorded only if it has this form. */
+export const TIER_NAME = /^[a-z_]{1,16}$/;

@@ -1,5 +1,5 @@
-import { crc32 } from "node:zlib";
 import { isObject, type JsonObject } from "../util/json.ts";
+import { zlib } from "../util/zlib.ts";
 import { type RequestForm, textsIn } from "../protocol/messages/unchecked.ts";
 
 /**
@@ -26,11 +26,11 @@ const SUMMARY_OPENING = "This session is being continued from a previous convers
 const BILLING_BLOCK = "x-anthropic-billing-header:";
 
 function addText(sum: number, text: unknown): number {
-  return typeof text === "string" ? crc32(text, sum) : sum;
+  return typeof text === "string" ? zlib().crc32(text, sum) : sum;
 }
 
 function addSample(sum: number, text: unknown): number {
-  return typeof text === "string" ? crc32(text.slice(-SAMPLE_LENGTH), (sum + text.length) >>> 0) : sum;
+  return typeof text === "string" ? zlib().crc32(text.slice(-SAMPLE_LENGTH), (sum + text.length) >>> 0) : sum;
 }
 
 function addTool(sum: number, { name, description, input_schema, defer_loading }: JsonObject): number {

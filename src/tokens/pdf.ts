@@ -2,7 +2,7 @@
 // is busy. An estimate needs no drawing: one pass over the file's streams finds its pages and its text.
 
 import { Buffer } from "node:buffer";
-import process from "node:process";
+import { zlib } from "../util/zlib.ts";
 
 /** The most that is read of one file. */
 const MAX_UNPACKED_BYTES = 32 * 2 ** 20;
@@ -25,7 +25,7 @@ export interface PdfContent {
 
 /** The streams that may hold text or page objects, unpacked. */
 function* streamsOf(file: string): Generator<string> {
-  const { inflateSync } = process.getBuiltinModule("node:zlib");
+  const { inflateSync } = zlib();
   let allowance = MAX_UNPACKED_BYTES;
   let end = 0;
   for (const { index, 0: keyword } of file.matchAll(STREAM_START).take(MAX_STREAMS)) {

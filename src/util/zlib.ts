@@ -1,6 +1,8 @@
 import process from "node:process";
 
-/** It takes some 25 ms to load, so start-up does not wait for it. */
+let loaded: typeof import("node:zlib") | undefined;
+
+/** In a bare process or worker it takes some 25 ms to load, so it is loaded at its first use. */
 export function zlib(): typeof import("node:zlib") {
-  return process.getBuiltinModule("node:zlib");
+  return loaded ??= process.getBuiltinModule("node:zlib");
 }

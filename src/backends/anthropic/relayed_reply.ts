@@ -1,4 +1,4 @@
-import { LIMITS } from "../../protocol/limits.ts";
+import { LIMITS, TIER_NAME } from "../../protocol/limits.ts";
 import { valueAt } from "../../protocol/messages/unchecked.ts";
 import { badUpstream, type ProxyError } from "../../protocol/proxy_error.ts";
 import { count, forEachCount } from "../../translate/usage.ts";
@@ -150,7 +150,7 @@ export class RelayedReply implements AsyncIterable<string> {
       usage: forEachCount((field) => count(field === "thinking_tokens" ? usage.output_tokens_details : usage, field)),
       hourCacheWrites: count(usage.cache_creation, "ephemeral_1h_input_tokens"),
       webSearches: count(usage.server_tool_use, "web_search_requests") ?? (this.#error ? null : 0),
-      serviceTier: typeof tier === "string" && /^[a-z_]{1,16}$/.test(tier) ? tier : null,
+      serviceTier: typeof tier === "string" && TIER_NAME.test(tier) ? tier : null,
       model: typeof this.#model === "string"
         ? this.call.redact(this.#model).slice(0, LIMITS.modelNameLength)
         : undefined,

@@ -8,6 +8,7 @@ import { toCells } from "../../ledger/table.ts";
 import { ColumnAligner } from "../../util/text.ts";
 import { wholeNumber } from "../../util/values.ts";
 import { describeNothing, openLedger, parseSelection, type SelectionFlags } from "../ledger_access.ts";
+import { sleep } from "../../util/sleep.ts";
 
 export interface RequestsFlags extends SelectionFlags {
   limit?: string;
@@ -54,7 +55,7 @@ async function* follow(first: Listing, prices: Prices): AsyncGenerator<AnyReques
   }
   while (true) {
     yield await readNews();
-    await new Promise((resolve) => setTimeout(resolve, POLL_MS));
+    await sleep(POLL_MS);
   }
 }
 

@@ -53,6 +53,11 @@ export function readServeSettings(flags: ServeFlags): ReturnType<typeof readSett
   throw new Error(`--no-auth works only on loopback. On ${host}, others could spend your quota.`);
 }
 
+async function modelLines({ catalogue }: Proxy, isModelChosen: boolean): Promise<string[]> {
+  const variables = await modelVariables(catalogue, isModelChosen ? await catalogue.main() : undefined);
+  return Object.entries(variables).map(([name, value]) => assignment(name, quote(value)));
+}
+
 /** Runs the proxy until a signal comes. Replies in flight then get `--grace` seconds, or until a second signal. */
 export async function serve(flags: ServeFlags): Promise<void> {
   const settings = readServeSettings(flags);
@@ -83,12 +88,8 @@ export async function serve(flags: ServeFlags): Promise<void> {
   } else if (key) {
     console.log(assignment("ANTHROPIC_CUSTOM_HEADERS", joined(quote(`${OWN_KEY_HEADER}: `), keyExpression(key))));
   }
-  Promise.resolve(settings.model ? proxy.catalogue.main() : undefined).then((chosen) =>
-    modelVariables(proxy.catalogue, chosen)
-  ).then((variables) => {
-    const lines = Object.entries(variables).map(([name, value]) => assignment(name, quote(value)));
-    log.print([...lines, "claude\n"].join("\n"));
-  });
+  // The models come from the upstream, and a stop signal does not wait for them.
+  modelLines(proxy, Boolean(settings.model)).then((lines) => log.print([...lines, "claude\n"].join("\n")));
 
   await stopped;
   const drained = server.shutdown();

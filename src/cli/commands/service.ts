@@ -7,6 +7,7 @@ import { ownCommand } from "../own_command.ts";
 import { serviceManager } from "../service/managers.ts";
 import { restoreRun, savedRunPath, saveRun } from "../service/saved_run.ts";
 import { addressOf, readServeSettings, serve, type ServeFlags } from "./serve.ts";
+import { sleep } from "../../util/sleep.ts";
 
 /** The variables that the proxy reads once it runs. A proxy's URL may hold a password. */
 const SAVED = /^(THINKTHROUGH_(?!HOME$|STD$)\w+|OPENAI_BASE_URL|(HTTPS?|ALL|NO)_PROXY)$/i;
@@ -72,7 +73,7 @@ export async function install(flags: ServeFlags): Promise<void> {
     if (failure) throw new Error(`The service was written, but not started. ${failure}`);
   }
   const url = addressOf(settings);
-  for (const deadline = Date.now() + START_MS; !await answers(url); await new Promise((go) => setTimeout(go, 200))) {
+  for (const deadline = Date.now() + START_MS; !await answers(url); await sleep(200)) {
     if (Date.now() > deadline) throw new Error(`The service does not answer on ${url}. See ${manager.log(service)}`);
   }
   console.log(`thinkthrough is listening on ${url}. Its log says how to connect: ${manager.log(service)}`);

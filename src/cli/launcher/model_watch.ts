@@ -4,12 +4,12 @@
 import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { readIfPresent } from "../../auth/private_file.ts";
-import { env } from "../../config/environment.ts";
 import { newId } from "../../protocol/ids.ts";
 import { kindOf } from "../../protocol/proxy_error.ts";
 import { isObject, type JsonObject, tryParseJson } from "../../util/json.ts";
 import { onDefaultChosen } from "./default_hook.ts";
 import { CLAUDE_NAME, type LaunchModels } from "./models.ts";
+import { claudeFolder } from "../claude_folder.ts";
 
 const POLL_MS = 250;
 
@@ -34,7 +34,7 @@ function replaceFile(path: string, text: string): void {
 
 /** While it lasts, it takes each model that this launch saves out of settings.json, and has it remembered. */
 export class ModelWatch implements AsyncDisposable {
-  #folder = env("CLAUDE_CONFIG_DIR") ?? join(env("HOME") ?? env("USERPROFILE") ?? "", ".claude");
+  #folder = claudeFolder();
   #path = join(this.#folder, "settings.json");
   /** The file as it last was with the user's own model, and as it was at the last look. */
   #theirs: Snapshot = { text: "{}\n", values: {} };

@@ -3,6 +3,7 @@
 import * as v from "valibot";
 import { badUpstream, type ProxyError } from "../proxy_error.ts";
 import { isObject, type JsonObject } from "../../util/json.ts";
+import { TIER_NAME } from "../limits.ts";
 
 /** An event of a reply: parsed, but not yet checked. Every transport delivers these. */
 export type ResponsesEvent = JsonObject;
@@ -62,7 +63,7 @@ export const EVENTS = {
     response: v.object({
       status: text,
       model: v.fallback(v.string(), ""),
-      service_tier: v.fallback(v.optional(v.pipe(v.string(), v.regex(/^[a-z_]{1,16}$/))), undefined),
+      service_tier: v.fallback(v.optional(v.pipe(v.string(), v.regex(TIER_NAME))), undefined),
       output: v.nullish(v.array(v.unknown()), []),
       usage: v.optional(v.unknown()),
       error: v.optional(v.unknown()),

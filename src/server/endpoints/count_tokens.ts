@@ -1,6 +1,7 @@
 import { readTurn } from "../request_body.ts";
 import { RequestScope } from "../request_scope.ts";
 import type { Endpoint } from "./endpoint.ts";
+import { sleep } from "../../util/sleep.ts";
 
 /** Makes `POST /v1/messages/count_tokens`. */
 export function countingTokens(): Endpoint {
@@ -8,7 +9,7 @@ export function countingTokens(): Endpoint {
   return async (request, services, { client }) => {
     using scope = new RequestScope(request, services);
     // Claude Code sends some 25 counts at once. Each gets its own turn of the event loop, so that streams go on.
-    await (queue = queue.then(() => new Promise((resolve) => setTimeout(resolve))));
+    await (queue = queue.then(() => sleep()));
     const turn = await readTurn(request, scope, services, client);
     return await services.router.countTokens(turn, scope.signal);
   };
