@@ -1,7 +1,7 @@
 import { STATUS_CODE } from "@std/http/status";
-import { nextTick } from "node:process";
 import type { MessagesEvent } from "../protocol/messages/reply.ts";
 import type { MessagesRequest } from "../protocol/messages/request.ts";
+import type { ResponsesEvent } from "../protocol/responses/events.ts";
 import type { ResponsesRequest } from "../protocol/responses/request.ts";
 import type { ReplyContext } from "../translate/reply_context.ts";
 import type { TranslatedTurn } from "../translate/request/to_responses_request.ts";
@@ -10,10 +10,10 @@ import { ReplyTranslator } from "../translate/response/reply_translator.ts";
 import { explainError, fromNetworkError } from "../transport/errors.ts";
 import { quotaOfEvents, quotaOfHeaders, toQuotaHeaders } from "../transport/quota.ts";
 import type { Redact } from "../transport/redact.ts";
-import type { EventReader, Transport, UpstreamReply } from "../transport/transport.ts";
+import type { Transport, UpstreamReply } from "../transport/transport.ts";
 import type { Upstream } from "../transport/upstream.ts";
 import { Watchdog } from "../transport/watchdog.ts";
-import { within } from "../util/abortable.ts";
+import type { Sink } from "../util/flow.ts";
 import type { Outcome, Reply } from "./backend.ts";
 import { type Expectations, noteEnd, noteResponse } from "./outcome.ts";
 import { explainRefusedMedia } from "./refused_media.ts";
@@ -37,7 +37,7 @@ export interface AttemptedReply extends Reply {
 }
 
 /** One try at a reply. It sends the request, and translates the upstream's events no faster than they are taken. */
-export class Attempt implements AsyncIterable<MessagesEvent[]> {
+export class Attempt {
   #outcome: Outcome;
   #ending = Promise.withResolvers<Outcome>();
   #expected: Expectations;
@@ -49,10 +49,14 @@ export class Attempt implements AsyncIterable<MessagesEvent[]> {
   #notesTurnState: boolean;
   #translator: ReplyTranslator;
   #watchdog: Watchdog;
-  #reader!: EventReader;
-  /** The first batch, which was needed to tell a reply from a refusal. */
-  #waiting: MessagesEvent[] | undefined;
+  #beginning = Promise.withResolvers<AttemptedReply>();
+  /** Known once the reply has begun and has been taken. */
+  #sink: Sink<MessagesEvent[]> | undefined;
+  /** Resolves when the last batch has been taken. */
+  #delivery = Promise.withResolvers<void>();
   #hasEnded = false;
+  #hasUpstreamEnded = false;
+  #lingering: ReturnType<typeof setTimeout> | undefined;
   #redact: Redact | undefined;
 
   private constructor(private upstream: Upstream, plan: AttemptPlan, signal: AbortSignal) {
@@ -68,108 +72,103 @@ export class Attempt implements AsyncIterable<MessagesEvent[]> {
   }
 
   /** Resolves at the first output or failure, and never rejects. */
-  static async start(transport: Transport, plan: AttemptPlan, signal: AbortSignal): Promise<AttemptedReply> {
+  static start(transport: Transport, plan: AttemptPlan, signal: AbortSignal): Promise<AttemptedReply> {
     const attempt = new Attempt(transport.upstream, plan, signal);
     const { translated: { body, reply }, turnState, client } = plan;
     const turn = { body, turnState, client, takesNotes: reply.thinking !== "none" };
-    const first = await attempt.#open(transport.send(turn, attempt.#watchdog.signal));
-    attempt.#waiting = first;
-    attempt.#body = undefined;
-    return {
-      headers: toQuotaHeaders(plan.outcome.quota),
-      events: attempt,
-      outcome: attempt.#ending.promise,
-      turnState: attempt.#turnState,
-      refusal: first[0].type === "error" ? first[0].error : undefined,
-    };
+    attempt.#run(transport.send(turn, attempt.#watchdog.signal));
+    return attempt.#beginning.promise;
   }
 
-  [Symbol.asyncIterator](): AsyncIterator<MessagesEvent[]> {
-    return this;
-  }
-
-  async next(): Promise<IteratorResult<MessagesEvent[], undefined>> {
-    const value = this.#waiting;
-    this.#waiting = undefined;
-    if (value) return { value };
-    return this.#hasEnded ? { done: true, value: undefined } : { value: await this.#translateMore() };
-  }
-
-  async #open(sending: Promise<UpstreamReply>): Promise<MessagesEvent[]> {
+  /** Reads on to the end of the upstream's events, past that of the reply, so that its connection can be used again. */
+  async #run(sending: Promise<UpstreamReply>): Promise<void> {
     try {
-      const { headers, turnState, events, redact, transport, bytesSent, previousEnd } = await sending;
-      Object.assign(this.#outcome, { transport, bytesSent, quota: quotaOfHeaders(headers) ?? null });
-      if (turnState && isTurnState(turnState)) this.#turnState ??= turnState;
-      const notes = this.#context.notes!;
-      if (this.#notesTurnState) notes.turnState = this.#turnState;
-      if (previousEnd) [notes.previousEnd, this.#context.needsNotes] = [previousEnd, true];
-      this.#reader = events;
-      this.#redact = redact;
+      const reply = await sending;
+      this.#noteHead(reply);
+      await reply.events((events) => this.#translate(events)).catch((error) => {
+        throw fromNetworkError(error, this.upstream.origin);
+      });
+      if (!this.#hasEnded) throw this.#translator.errorForEarlyEnd();
     } catch (error) {
-      return this.#fail(error);
+      this.#fail(error);
     }
-    return await this.#translateMore();
+    this.#hasUpstreamEnded = true;
+    clearTimeout(this.#lingering);
   }
 
-  /** Reads the upstream's events until there is something to tell the client. */
-  async #translateMore(): Promise<MessagesEvent[]> {
+  #noteHead({ headers, turnState, redact, transport, bytesSent, previousEnd }: UpstreamReply): void {
+    Object.assign(this.#outcome, { transport, bytesSent, quota: quotaOfHeaders(headers) ?? null });
+    if (turnState && isTurnState(turnState)) this.#turnState ??= turnState;
+    const notes = this.#context.notes!;
+    if (this.#notesTurnState) notes.turnState = this.#turnState;
+    if (previousEnd) [notes.previousEnd, this.#context.needsNotes] = [previousEnd, true];
+    this.#redact = redact;
+  }
+
+  #translate(events: ResponsesEvent[]): void | Promise<void> {
+    if (this.#hasEnded) return;
     const translator = this.#translator;
     const outcome = this.#outcome;
     try {
-      while (true) {
-        this.#watchdog.signal.throwIfAborted();
-        this.#watchdog.touch();
-        const reading = this.#reader.read().catch(this.#throwNetworkError);
-        const events = (await (translator.response ? within(LINGER_MS, reading) : reading))?.value;
-        if (!events) throw translator.errorForEarlyEnd();
-        outcome.quota = quotaOfEvents(events) ?? outcome.quota;
-        const batch = translator.translate(events);
-        if (translator.hasFirstToken) outcome.firstTokenAt ??= performance.now();
-        if (translator.isComplete) {
-          this.#linger();
-          return this.#end(batch);
-        }
-        if (batch.length > 0) return batch;
-      }
+      this.#watchdog.signal.throwIfAborted();
+      this.#watchdog.touch();
+      outcome.quota = quotaOfEvents(events) ?? outcome.quota;
+      const batch = translator.translate(events);
+      if (translator.hasFirstToken) outcome.firstTokenAt ??= performance.now();
+      if (translator.isComplete) return this.#end(batch);
+      if (translator.response) this.#linger();
+      if (batch.length === 0) return;
+      return this.#sink ? this.#sink(batch) : this.#begin(batch).catch((error) => this.#fail(error));
     } catch (error) {
-      return this.#fail(error);
+      this.#fail(error);
     }
   }
 
-  #throwNetworkError = (error: unknown): never => {
-    throw fromNetworkError(error, this.upstream.origin);
-  };
+  /** The first batch tells a reply from a refusal. It then waits for whoever takes the reply. */
+  #begin(first: MessagesEvent[]): Promise<void> {
+    const taker = Promise.withResolvers<Sink<MessagesEvent[]>>();
+    this.#body = undefined;
+    this.#beginning.resolve({
+      headers: toQuotaHeaders(this.#outcome.quota),
+      events: (sink) => {
+        taker.resolve(sink);
+        return this.#delivery.promise;
+      },
+      outcome: this.#ending.promise,
+      turnState: this.#turnState,
+      refusal: first[0].type === "error" ? first[0].error : undefined,
+    });
+    return taker.promise.then((sink) => (this.#sink = sink)(first));
+  }
 
-  #fail(thrown: unknown): MessagesEvent[] {
+  /** Once the reply is whole, a failure costs only its connection. */
+  #fail(thrown: unknown): void {
+    if (this.#hasEnded) return this.#watchdog.abort(thrown);
     let error = explainError(thrown, this.upstream, this.#redact);
     if (this.#body && this.#redact) error = explainRefusedMedia(error, this.#body);
     Object.assign(error.headers, toQuotaHeaders(this.#outcome.quota, error.status === STATUS_CODE.TooManyRequests));
     this.#watchdog.abort(error);
-    return this.#end(this.#translator.fail(error));
+    this.#end(this.#translator.fail(error));
   }
 
-  /** Reads on to the end of a finished reply, so that its connection can be used again. */
-  async #linger(): Promise<void> {
-    this.#watchdog.stop();
-    let isOver = false;
-    let timer: ReturnType<typeof setTimeout> | undefined;
-    // Mostly the end has come already, and no timer is needed.
-    nextTick(() => isOver || (timer = setTimeout(() => this.#watchdog.abort(), LINGER_MS)));
-    try {
-      while (!(await this.#reader.read()).done);
-    } catch {
-      this.#watchdog.abort(); // The reply is whole, so only its connection is lost.
-    }
-    isOver = true;
-    clearTimeout(timer);
-  }
-
-  #end(lastBatch: MessagesEvent[]): MessagesEvent[] {
+  #end(lastBatch: MessagesEvent[]): void {
     const { response } = this.#translator;
     if (response) noteResponse(this.#outcome, response, this.#expected, this.#redact!);
     noteEnd(this.#outcome, lastBatch);
     this.#hasEnded = true;
+    this.#watchdog.stop();
     this.#ending.resolve(this.#outcome);
-    return lastBatch;
+    // Those who wait for the outcome get their turn first.
+    this.#delivery.resolve(
+      this.#ending.promise.then(() => this.#sink ? this.#sink(lastBatch) : this.#begin(lastBatch)),
+    );
+    // Mostly the upstream has ended by then, and no timer is needed.
+    const linger = (): void => this.#linger();
+    this.#delivery.promise.then(linger, linger);
+  }
+
+  #linger(): void {
+    if (this.#hasUpstreamEnded) return;
+    this.#lingering ??= setTimeout(() => this.#watchdog.abort(this.#translator.errorForEarlyEnd()), LINGER_MS);
   }
 }

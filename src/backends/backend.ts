@@ -5,6 +5,7 @@ import type { ProxyError } from "../protocol/proxy_error.ts";
 import type { Effort } from "../protocol/responses/request.ts";
 import type { TokenCounts } from "../translate/usage.ts";
 import type { Quota } from "../transport/quota.ts";
+import { type Flow, flowOf } from "../util/flow.ts";
 import type { JsonObject } from "../util/json.ts";
 
 /** One request for a message or a count. Only its `model` has been checked, as Anthropic may know fields that we do not. */
@@ -85,10 +86,10 @@ export interface Reply {
   /** Headers for the client. */
   headers: Record<string, string>;
   /**
-   * Batches of events, none of them empty. The last event is `message_stop` or `error`. Read them to the end: to
+   * Batches of events, none of them empty. The last event is `message_stop` or `error`. Take them to the end: to
    * leave early, abort the turn's signal, and the end comes at once.
    */
-  events: AsyncIterable<MessagesEvent[]>;
+  events: Flow<MessagesEvent[]>;
   /** Resolves, and never rejects, before the last batch is given. */
   outcome: Promise<Outcome>;
   /** Its error, if it failed before any output. Only such a request may be tried again. */
@@ -102,9 +103,13 @@ export interface Relay extends Omit<Reply, "events"> {
   texts: AsyncIterable<string> & { whole: string | undefined };
 }
 
+export function eventsOfError(error: ProxyError): Reply["events"] {
+  return flowOf([[{ type: "error", error }]]);
+}
+
 /** The reply of a turn that has failed before any output. */
 export function failedReply(error: ProxyError, outcome: Promise<Outcome>): Reply {
-  return { headers: {}, events: ReadableStream.from([[{ type: "error", error }]]), outcome, refusal: error };
+  return { headers: {}, events: eventsOfError(error), outcome, refusal: error };
 }
 
 /** Answers turns from one upstream. */

@@ -33,10 +33,7 @@ function toolChangesIn({ messages }: MessagesRequest): ToolChange[] {
 }
 
 /** Turns a reply's text into one compaction block. That is empty unless the model finished, so no history is lost. */
-async function* asCompaction(
-  batches: AsyncIterable<MessagesEvent[]>,
-  changes: ToolChange[],
-): AsyncGenerator<MessagesEvent[]> {
+function asCompaction(flow: Reply["events"], changes: ToolChange[]): Reply["events"] {
   const texts: string[] = [];
   function convert(event: MessagesEvent): MessagesEvent[] {
     if (event.type === "content_block_delta" && event.delta.type === "text_delta") {
@@ -54,10 +51,11 @@ async function* asCompaction(
       content ? { ...event, delta: { ...event.delta, stop_reason: "compaction" } } : event,
     ];
   }
-  for await (const batch of batches) {
-    const events = batch.flatMap(convert);
-    if (events.length > 0) yield events;
-  }
+  return (sink) =>
+    flow((batch) => {
+      const events = batch.flatMap(convert);
+      if (events.length > 0) return sink(events);
+    });
 }
 
 /** Has a request answered, and one for a compaction by a summary. */

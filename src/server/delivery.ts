@@ -100,22 +100,24 @@ export class Delivery {
       const reply = await replying;
       Object.assign(this.#headers, reply.headers);
       if ("texts" in reply) return await this.#relay(reply, keepAlive);
-      for await (const batch of reply.events) {
-        const last = batch.at(-1)!;
-        if (last.type === "error") return this.#fail(last.error, batch);
-        const text = this.format.encode(batch);
-        if (last.type === "message_stop") return this.#end(text);
-        if (!text) continue;
-        keepAlive.touch();
-        this.#write(text);
-        if (this.#isBehind) await this.#demand();
-      }
+      await reply.events((batch) => this.#deliver(batch, keepAlive));
     } catch (thrown) {
       const error = toProxyError(thrown); // A fault of ours must fail this one request, and not the process.
       this.#fail(error, [{ type: "error", error }]);
     } finally {
       keepAlive.stop();
     }
+  }
+
+  #deliver(batch: MessagesEvent[], keepAlive: IdleTimer): void | Promise<void> {
+    const last = batch[batch.length - 1];
+    if (last.type === "error") return this.#fail(last.error, batch);
+    const text = this.format.encode(batch);
+    if (last.type === "message_stop") return this.#end(text);
+    if (!text) return;
+    keepAlive.touch();
+    this.#write(text);
+    if (this.#isBehind) return this.#demand();
   }
 
   /** The upstream keeps its own reply alive. */

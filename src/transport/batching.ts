@@ -1,12 +1,7 @@
-// A trip through the web streams and a write to the client each cost more than translating a delta. So chunks that
-// come in a burst travel together, while one that follows a pause goes on at once.
-
-import { setImmediate } from "node:timers";
 import { checkEventLength } from "../protocol/responses/event_stream.ts";
+import { BurstQueue } from "./burst_queue.ts";
 
 const BUFFER_BYTES = 16 * 1024;
-/** A burst ends at this length, so that it is all that a slow client makes the proxy hold. */
-export const BURST_LENGTH = 64 * 1024;
 
 const LEAST_GAP_MS = 1;
 const MOST_GAP_MS = 40;
@@ -18,80 +13,6 @@ const LINE_FEED = 10;
 const STREAMING = { stream: true };
 
 function ignore(): void {}
-
-/** Gathers the pieces of one stream, and hands them over a burst at a time. */
-export class BurstQueue<Piece> {
-  /** What ended the stream, if it did not end by itself. */
-  error: unknown;
-  hasEnded = false;
-  /** Called when a full queue has been emptied, so that its source can go on. */
-  onRoom: () => void = ignore;
-  #pieces: Piece[] = [];
-  #length = 0;
-  /** Set while a burst is waited for. */
-  #wake: (() => void) | undefined;
-  #lastBurstAt = performance.now();
-  #gapTimer: ReturnType<typeof setTimeout> | undefined;
-
-  constructor(private pace: { readonly gapMs: number }, private onEnd: () => void) {}
-
-  /** The source must then wait for {@linkcode onRoom}. */
-  get isFull(): boolean {
-    return this.#length >= BURST_LENGTH;
-  }
-
-  get isDrained(): boolean {
-    return this.hasEnded && this.#pieces.length === 0;
-  }
-
-  add(piece: Piece, length: number): void {
-    this.#pieces.push(piece);
-    this.#length += length;
-    this.#wakeIfDue();
-  }
-
-  end(error?: unknown): void {
-    if (this.hasEnded) return;
-    this.hasEnded = true;
-    this.error = error;
-    this.onEnd();
-    this.#wakeNow();
-  }
-
-  /** Waits for a piece, and then for those that follow it within the gap. After the end, there may be none. */
-  async next(): Promise<Piece[]> {
-    await new Promise<void>((resolve) => {
-      this.#wake = resolve;
-      this.#wakeIfDue();
-    });
-    const [pieces, wasFull] = [this.#pieces, this.isFull];
-    this.#pieces = [];
-    this.#length = 0;
-    if (wasFull) {
-      // A source in memory never waits, and would leave no turn for timers and other streams.
-      await new Promise((resolve) => setImmediate(resolve));
-      this.onRoom();
-    }
-    return pieces;
-  }
-
-  #wakeIfDue(): void {
-    if (this.hasEnded || this.isFull) return this.#wakeNow();
-    if (!this.#wake || this.#pieces.length === 0 || this.#gapTimer !== undefined) return;
-    const now = performance.now();
-    const early = this.#lastBurstAt + this.pace.gapMs - now;
-    if (early > 0) this.#gapTimer = setTimeout(() => this.#wakeNow(), early);
-    else this.#wakeNow(now);
-  }
-
-  #wakeNow(now = performance.now()): void {
-    if (!this.#wake) return;
-    clearTimeout(this.#gapTimer);
-    this.#wake();
-    this.#wake = this.#gapTimer = undefined;
-    this.#lastBurstAt = now;
-  }
-}
 
 /** Turns the chunks of a body into text. */
 export function decodingText(): (bytes?: Uint8Array) => string {
@@ -145,7 +66,7 @@ async function fill<Piece extends { length: number }>(
     if (piece.length > 0) queue.add(piece, piece.length);
     if (done) return queue.end();
     buffer &&= value.buffer as ArrayBuffer;
-    if (queue.isFull) await new Promise<void>((resolve) => queue.onRoom = resolve);
+    if (queue.isFull) await new Promise<void>((resolve) => queue.whenThereIsRoom(resolve));
   }
 }
 

@@ -1,23 +1,26 @@
 import { TextLineStream } from "@std/streams/text-line-stream";
 import { Buffer } from "node:buffer";
 import { badUpstream } from "../protocol/proxy_error.ts";
+import { DeltaReader } from "../protocol/responses/delta_reader.ts";
 import { ResponsesEventStream } from "../protocol/responses/event_stream.ts";
+import { flowOf } from "../util/flow.ts";
 import { Batcher } from "./batching.ts";
 import { BodyCompressor } from "./body_compressor.ts";
 import { fromHttpError } from "./errors.ts";
 import { serialize } from "./serialize.ts";
 import { signedFetch } from "./signed_fetch.ts";
-import type { EventReader, Transport, UpstreamReply, UpstreamTurn } from "./transport.ts";
+import type { Transport, UpstreamReply, UpstreamTurn } from "./transport.ts";
 import type { Upstream } from "./upstream.ts";
 
-async function failureOf(response: Response): Promise<EventReader> {
+async function failureOf(response: Response): Promise<UpstreamReply["events"]> {
   const error = response.ok ? badUpstream("The upstream's reply has no body.") : await fromHttpError(response);
-  return { read: () => Promise.reject(error) };
+  return () => Promise.reject(error);
 }
 
 /** The Responses API over HTTP: one POST, answered by server-sent events. */
 export class HttpTransport implements Transport {
   readonly batcher = new Batcher();
+  readonly reader = new DeltaReader();
   #compressor: BodyCompressor;
 
   constructor(readonly upstream: Upstream) {
@@ -37,7 +40,7 @@ export class HttpTransport implements Transport {
     });
 
     const events = response.ok && response.body
-      ? this.batcher.pipe(response.body, [new TextLineStream(), new ResponsesEventStream()], signal).getReader()
+      ? flowOf(this.batcher.pipe(response.body, [new TextLineStream(), new ResponsesEventStream(this.reader)], signal))
       : await failureOf(response);
     const newState = names.turnState && response.headers.get(names.turnState);
     return {

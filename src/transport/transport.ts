@@ -1,6 +1,7 @@
 import type { ResponsesEvent } from "../protocol/responses/events.ts";
 import type { ResponsesRequest } from "../protocol/responses/request.ts";
 import type { Original } from "../translate/signature_notes.ts";
+import type { Flow } from "../util/flow.ts";
 import type { Redact } from "./redact.ts";
 import type { Upstream } from "./upstream.ts";
 
@@ -15,18 +16,14 @@ export interface UpstreamTurn {
   takesNotes: boolean;
 }
 
-/** Gives events in batches of those that came together. A refusal or a lost connection is thrown. */
-export interface EventReader {
-  read(): Promise<{ done: boolean; value?: ResponsesEvent[] }>;
-}
-
 /** What the upstream has begun to answer. */
 export interface UpstreamReply {
   /** Its headers, which may hold the plan's quota even on a refusal. */
   headers: Headers;
   /** To be sent back for the rest of this user turn. */
   turnState: string | undefined;
-  events: EventReader;
+  /** Batches of the events that came together. It rejects with a refusal or a lost connection. */
+  events: Flow<ResponsesEvent[]>;
   /** Takes the credentials that were sent out of a text from this reply. */
   redact: Redact;
   /** The size of what was sent. */

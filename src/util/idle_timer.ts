@@ -3,7 +3,7 @@ export class IdleTimer {
   #last = performance.now();
   #timer: ReturnType<typeof setTimeout>;
   #period: number;
-  #onIdle: () => void;
+  #onIdle: (() => void) | undefined;
 
   constructor(period: number, onIdle: () => void) {
     this.#period = period;
@@ -17,11 +17,13 @@ export class IdleTimer {
 
   stop(): void {
     clearTimeout(this.#timer);
+    // The runtime's tables keep a cleared timer until a full collection, and with it all that its callback can reach.
+    this.#onIdle = undefined;
   }
 
   #check(): void {
     const left = this.#last + this.#period - performance.now();
     this.#timer = setTimeout(() => this.#check(), left > 0 ? left : this.#period);
-    if (left <= 0) this.#onIdle();
+    if (left <= 0) this.#onIdle?.();
   }
 }

@@ -1,7 +1,8 @@
 import { assert, assertEquals, assertRejects } from "@std/assert";
 import { TextLineStream } from "@std/streams/text-line-stream";
 import { describe, it } from "@std/testing/bdd";
-import { Batcher, BURST_LENGTH } from "../../src/transport/batching.ts";
+import { Batcher } from "../../src/transport/batching.ts";
+import { BURST_LENGTH } from "../../src/transport/burst_queue.ts";
 import { pause } from "../support/proxy.ts";
 
 const bytes = (text: string) => new TextEncoder().encode(text);

@@ -79,7 +79,7 @@ export class AnthropicBackend implements Backend {
       const { reply, head } = await this.#call({ path: `/v1/messages${turn.query()}`, headers, body, signal });
       asked.quota = quotaOfAnthropicHeaders(head.headers) ?? null;
       const outcome = Promise.withResolvers<Outcome>();
-      reply.onEnd = (facts) => outcome.resolve({ ...asked, ...facts, model: facts.model ?? asked.model });
+      reply.onEnd((facts) => outcome.resolve({ ...asked, ...facts, model: facts.model ?? asked.model }));
       const refusal = await reply.begin(target.hasFallback === true);
       return refusal ? failedReply(refusal, outcome.promise) : { ...head, texts: reply, outcome: outcome.promise };
     } catch (thrown) {

@@ -2,7 +2,7 @@ import { LIMITS, TIER_NAME } from "../../protocol/limits.ts";
 import { valueAt } from "../../protocol/messages/unchecked.ts";
 import { badUpstream, type ProxyError } from "../../protocol/proxy_error.ts";
 import { count, forEachCount } from "../../translate/usage.ts";
-import type { BurstQueue } from "../../transport/batching.ts";
+import type { BurstQueue } from "../../transport/burst_queue.ts";
 import { fromNetworkError } from "../../transport/errors.ts";
 import type { Watchdog } from "../../transport/watchdog.ts";
 import { isObject, type JsonObject, tryParseJson } from "../../util/json.ts";
@@ -30,8 +30,7 @@ function endOfLastEvent(text: string): number {
 
 /** Passes a reply's text on as it comes, in whole events, and reads its usage on the way. */
 export class RelayedReply implements AsyncIterable<string> {
-  /** Called before the last text is given. */
-  onEnd: ((facts: ReplyFacts) => void) | undefined;
+  #onEnd: ((facts: ReplyFacts) => void) | undefined;
   #isStream: boolean;
   /** What has come of an event, or of a body that is no stream, and has not been passed on. */
   #rest = "";
@@ -53,6 +52,11 @@ export class RelayedReply implements AsyncIterable<string> {
     private call: { origin: string; watchdog: Watchdog; redact(text: string): string },
   ) {
     this.#isStream = head.status < 300 && head.headers["content-type"]?.includes("event-stream");
+  }
+
+  /** Calls back before the last text is given. */
+  onEnd(callback: (facts: ReplyFacts) => void): void {
+    this.#onEnd = callback;
   }
 
   /** Reads up to the first text or, with `toContent`, up to the first content. Gives the error that comes before it. */
@@ -146,7 +150,7 @@ export class RelayedReply implements AsyncIterable<string> {
   #report(): void {
     const usage = this.#usage;
     const tier = usage.speed === "fast" ? "fast" : usage.service_tier;
-    this.onEnd?.({
+    this.#onEnd?.({
       usage: forEachCount((field) => count(field === "thinking_tokens" ? usage.output_tokens_details : usage, field)),
       hourCacheWrites: count(usage.cache_creation, "ephemeral_1h_input_tokens"),
       webSearches: count(usage.server_tool_use, "web_search_requests") ?? (this.#error ? null : 0),

@@ -1,6 +1,7 @@
 import { isObject, type JsonObject, tryParseJson } from "../../util/json.ts";
 import { LIMITS } from "../limits.ts";
 import { BAD_UPSTREAM, badUpstream } from "../proxy_error.ts";
+import type { DeltaReader } from "./delta_reader.ts";
 import type { ResponsesEvent } from "./events.ts";
 
 /** Events that are not even parsed. The first two only echo the request, and can be large. */
@@ -33,6 +34,8 @@ export class EventParser {
   #hasSeenEvent = false;
   #name = "";
   #data = "";
+
+  constructor(private parseJson: (text: string) => unknown = tryParseJson) {}
 
   /** Returns the events that these lines complete. */
   parse(lines: readonly string[]): ResponsesEvent[] {
@@ -72,7 +75,7 @@ export class EventParser {
     this.#hasSeenEvent = true;
     if (IGNORED.includes(name) || data === "[DONE]") return;
 
-    const event = tryParseJson(data);
+    const event = this.parseJson(data);
     if (isObject(event)) {
       event.type ??= event.error ? "error" : name;
       events.push(this.#isDocument ? fromWholeReply(event) : event);
@@ -87,8 +90,8 @@ export class EventParser {
  * tells the reader that the upstream is alive.
  */
 export class ResponsesEventStream extends TransformStream<string[], ResponsesEvent[]> {
-  constructor() {
-    const parser = new EventParser();
+  constructor(reader: DeltaReader) {
+    const parser = new EventParser(reader.parse);
     super({
       transform: (lines, controller) => controller.enqueue(parser.parse(lines)),
       flush(controller): void {

@@ -1,4 +1,4 @@
-import type { Relay, Reply } from "../../backends/backend.ts";
+import { eventsOfError, type Relay, type Reply } from "../../backends/backend.ts";
 import { toProxyError } from "../../protocol/proxy_error.ts";
 import { messageStart } from "../../translate/response/reply_translator.ts";
 import { type Deliverable, Delivery, folded, streamed } from "../delivery.ts";
@@ -26,7 +26,7 @@ async function reported(
     const error = toProxyError(thrown);
     services.arrivals?.withdraw(arrival.id);
     services.onRefusal(error);
-    return { headers: {}, events: ReadableStream.from([[{ type: "error", error }]]) };
+    return { headers: {}, events: eventsOfError(error) };
   }
 }
 

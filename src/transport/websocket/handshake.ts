@@ -8,8 +8,13 @@ import { ProxyError } from "../../protocol/proxy_error.ts";
 import { abortable, within } from "../../util/abortable.ts";
 
 const HANDSHAKE_MS = 5000;
-/** Level 1 gives a third more bytes, and level 6 takes twice the time for a fifteenth fewer. */
-const DEFLATE = { zlibDeflateOptions: { level: 2 } };
+const OPTIONS = {
+  // Level 1 gives a third more bytes, and level 6 takes twice the time for a fifteenth fewer.
+  perMessageDeflate: { zlibDeflateOptions: { level: 2 } },
+  maxPayload: LIMITS.eventLength,
+  // Bytes that are not UTF-8 are replaced when they are decoded, as they are on HTTP.
+  skipUTF8Validation: true,
+};
 
 /** An open WebSocket, with the reply that opened it. */
 export interface Handshake {
@@ -41,7 +46,7 @@ export async function shakeHands(
 ): Promise<Handshake> {
   // @ts-types="@types/ws"
   const [{ WebSocket }, agent] = await Promise.all([import("ws"), agentFor(url)]);
-  const socket = new WebSocket(url, { headers, agent, perMessageDeflate: DEFLATE, maxPayload: LIMITS.eventLength });
+  const socket = new WebSocket(url, { ...OPTIONS, headers, agent });
   const opening = new Promise<Handshake>((resolve, reject) => {
     socket.on("error", reject)
       .once(

@@ -2,8 +2,9 @@ import type { Buffer } from "node:buffer";
 import { unreadable } from "../../protocol/responses/event_stream.ts";
 import type { ResponsesEvent } from "../../protocol/responses/events.ts";
 import { fromUpstreamError } from "../../protocol/responses/upstream_error.ts";
-import { isObject, type JsonObject, tryParseJson } from "../../util/json.ts";
-import type { Batcher, BurstQueue } from "../batching.ts";
+import { isObject, type JsonObject } from "../../util/json.ts";
+import type { BurstQueue } from "../burst_queue.ts";
+import type { HttpTransport } from "../http.ts";
 import type { Handshake } from "./handshake.ts";
 
 /** After a silence of this length, the line may have gone, as when a laptop has slept. */
@@ -14,6 +15,9 @@ const MESSAGE_TOO_BIG = 1009;
 
 /** These only echo the request, and can be large. */
 const ECHO = /^response\.(created|queued|in_progress)$/;
+/** A frame of this size is first looked at for its type, with which OpenAI begins every event. */
+const LARGE_FRAME_BYTES = 2048;
+const LEADING_TYPE = /^\{"type":"([\w.]+)"/;
 
 /** Why a socket ended in the middle of an exchange. */
 export class SocketLost extends Error {
@@ -27,6 +31,8 @@ export class SocketLost extends Error {
 /** One request on a socket, and what has come back for it. */
 export interface Exchange {
   events: BurstQueue<ResponsesEvent>;
+  /** Resolves at the first output, or with the failure that has come in its place. */
+  refusal: Promise<unknown>;
   /** The headers that events have carried, over those of the handshake if this is the socket's first exchange. */
   headers: Headers;
   /** The finished output items, in their order. */
@@ -34,6 +40,10 @@ export interface Exchange {
   /** Known once the response has completed. */
   responseId?: string;
   bytesSent(): number;
+}
+
+function isLargeEcho(frame: Buffer): boolean {
+  return frame.length >= LARGE_FRAME_BYTES && ECHO.test(frame.toString("latin1", 0, 64).match(LEADING_TYPE)?.[1] ?? "");
 }
 
 function addHeaders(headers: Headers, more: unknown): void {
@@ -50,11 +60,13 @@ export class ResponsesSocket {
   #connection: Handshake["response"]["socket"];
   #handshakeHeaders: unknown;
   #exchange: Exchange | undefined;
+  /** Resolves the exchange's `refusal`, until that has been done. */
+  #onBegin: ((refusal: unknown) => void) | undefined;
   /** By the wall clock, which goes on while the machine sleeps. */
   #endedAt = Date.now();
   #pongTimer: ReturnType<typeof setTimeout> | undefined;
 
-  constructor({ socket, response }: Handshake, private batcher: Batcher) {
+  constructor({ socket, response }: Handshake, private shared: Pick<HttpTransport, "batcher" | "reader">) {
     this.#socket = socket;
     this.#connection = response.socket.unref();
     this.#handshakeHeaders = response.headers;
@@ -70,17 +82,19 @@ export class ResponsesSocket {
   /** Sends a request. If its exchange does not end with the reply, the socket is closed, which stops the generation. */
   send(frame: Buffer, signal: AbortSignal, onReply: (socket: this, exchange: Exchange) => void): Exchange {
     const sentBefore = this.#connection.bytesWritten;
-    const events = this.batcher.queue<ResponsesEvent>(signal, () => {
+    const events = this.shared.batcher.queue<ResponsesEvent>(signal, () => {
       this.#exchange = undefined;
+      this.#begin(events.error);
       this.#endedAt = Date.now();
       if (events.error) return this.close();
       this.#socket.resume();
       this.#connection.unref();
       onReply(this, exchange);
     });
-    events.onRoom = () => this.#exchange === exchange && this.#socket.resume();
+    events.whenThereIsRoom(() => this.#exchange === exchange && this.#socket.resume());
     const bytesSent = (): number => this.#connection.bytesWritten - sentBefore;
-    const exchange: Exchange = this.#exchange = { events, headers: new Headers(), output: [], bytesSent };
+    const refusal = new Promise((resolve) => this.#onBegin = resolve);
+    const exchange: Exchange = this.#exchange = { events, refusal, headers: new Headers(), output: [], bytesSent };
     addHeaders(exchange.headers, this.#handshakeHeaders);
     this.#handshakeHeaders = undefined;
 
@@ -108,14 +122,22 @@ export class ResponsesSocket {
 
   #read(data: Buffer): void {
     if (this.#pongTimer !== undefined) this.#stopWaitingForPong();
-    const parsed = tryParseJson(data.toString());
+    if (isLargeEcho(data)) return;
+    const parsed = this.shared.reader.parse(data.toString());
     const event = isObject(parsed) ? parsed : unreadable("it sent a frame that is not a JSON object");
     const exchange = this.#exchange;
     if (!exchange) return void (event.type === "error" && this.close());
     if (event.delta === undefined && this.#isForTransport(event, exchange)) return;
-    exchange.events.add(event, data.length);
-    if (event.type === "response.completed" || event.type === "response.incomplete") exchange.events.end();
-    else if (exchange.events.isFull) this.#socket.pause();
+    const { events } = exchange;
+    events.add(event, data.length);
+    if (this.#onBegin && (String(event.type).startsWith("response.") || events.isFull)) this.#begin();
+    if (event.type === "response.completed" || event.type === "response.incomplete") events.end();
+    else if (events.isFull) this.#socket.pause();
+  }
+
+  #begin(refusal?: unknown): void {
+    this.#onBegin?.(refusal);
+    this.#onBegin = undefined;
   }
 
   /** Notes what an event tells of the exchange, and says whether that is all that it tells. */
@@ -129,11 +151,11 @@ export class ResponsesSocket {
       }
     }
     addHeaders(exchange.headers, event.headers);
-    if (type === "error" && typeof status === "number" && status >= 400) {
+    if (type !== "error") return type === "response.metadata" || ECHO.test(String(type));
+    if (typeof status === "number" && status >= 400) {
       addHeaders(exchange.headers, isObject(error) && error.headers);
       exchange.events.end(fromUpstreamError(event, { status, headers: exchange.headers }));
-      return true;
-    }
-    return type === "response.metadata" || ECHO.test(String(type));
+    } else if (this.#onBegin) exchange.events.end(fromUpstreamError(event));
+    return exchange.events.hasEnded;
   }
 }

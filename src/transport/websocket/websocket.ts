@@ -9,7 +9,6 @@ import { serialize } from "../serialize.ts";
 import { redactingCredentials, signHeaders } from "../signed_fetch.ts";
 import type { Transport, UpstreamReply, UpstreamTurn } from "../transport.ts";
 import type { Credentials, Upstream } from "../upstream.ts";
-import { ExchangeReader } from "./exchange_reader.ts";
 import { canOpenSockets, shakeHands } from "./handshake.ts";
 import { type Exchange, ResponsesSocket, SocketLost } from "./responses_socket.ts";
 import { isDialogue, type Lease, SocketPool } from "./socket_pool.ts";
@@ -87,7 +86,7 @@ export class WebSocketTransport implements Transport {
     const own = route.headers.cacheKey ? { ...BETA, [route.headers.cacheKey]: cacheKey } : BETA;
     const { "content-type": _, ...headers } = signHeaders(own, this.upstream, credentials);
     const connect = async (): Promise<ResponsesSocket> =>
-      new ResponsesSocket(await shakeHands(url("/responses"), headers, signal), this.http.batcher);
+      new ResponsesSocket(await shakeHands(url("/responses"), headers, signal), this.http);
     try {
       return await this.#pool.open(this.#scopeOf(credentials, cacheKey), connect);
     } catch (error) {
@@ -110,19 +109,17 @@ export class WebSocketTransport implements Transport {
     }
     this.#pool.keepRequest(lease, turn);
     const exchange = lease.socket.send(frame, signal, this.#onReply);
-    const events = new ExchangeReader(exchange.events);
-    const refusal = await events.findRefusal();
+    const refusal = await exchange.refusal;
     if (refusal) {
       signal.throwIfAborted();
       const remedy = this.#remedyFor(refusal, { isNew, hasContinued: lease.from !== undefined, bytes: frame.length });
       if (remedy !== "tell the client") return remedy;
     }
-    events.onFailure = this.#onFailureAfterOutput;
     const stateHeader = this.upstream.route.headers.turnState;
     return {
       headers: exchange.headers,
       turnState: stateHeader && exchange.headers.get(stateHeader) || undefined,
-      events,
+      events: (sink) => exchange.events.flowTo(sink).catch(this.#onFailureAfterOutput),
       redact: redactingCredentials(this.upstream, [credentials]),
       bytesSent: exchange.bytesSent(),
       transport: "websocket",
@@ -150,8 +147,9 @@ export class WebSocketTransport implements Transport {
   };
 
   /** The client will try again, and a line that cuts long sockets must not get its way twice. */
-  #onFailureAfterOutput = (error: unknown): void => {
+  #onFailureAfterOutput = (error: unknown): never => {
     if (error instanceof SocketLost) this.#backOff.fail();
+    throw error;
   };
 
   #remedyFor(error: unknown, sent: { isNew: boolean; hasContinued: boolean; bytes: number }): Remedy {
