@@ -37,7 +37,7 @@ export interface AttemptedReply extends Reply {
 }
 
 /** One try at a reply. It sends the request, and translates the upstream's events no faster than they are taken. */
-export class Attempt {
+export class Attempt implements Sink<ResponsesEvent[]> {
   #outcome: Outcome;
   #ending = Promise.withResolvers<Outcome>();
   #expected: Expectations;
@@ -54,6 +54,7 @@ export class Attempt {
   #sink: Sink<MessagesEvent[]> | undefined;
   /** Resolves when the last batch has been taken. */
   #delivery = Promise.withResolvers<void>();
+  #firstTokenAt: number | undefined;
   #hasEnded = false;
   #hasUpstreamEnded = false;
   #lingering: ReturnType<typeof setTimeout> | undefined;
@@ -85,7 +86,7 @@ export class Attempt {
     try {
       const reply = await sending;
       this.#noteHead(reply);
-      await reply.events((events) => this.#translate(events)).catch((error) => {
+      await reply.events(this).catch((error) => {
         throw fromNetworkError(error, this.upstream.origin);
       });
       if (!this.#hasEnded) throw this.#translator.errorForEarlyEnd();
@@ -105,20 +106,19 @@ export class Attempt {
     this.#redact = redact;
   }
 
-  #translate(events: ResponsesEvent[]): void | Promise<void> {
+  take(events: ResponsesEvent[]): void | Promise<void> {
     if (this.#hasEnded) return;
     const translator = this.#translator;
-    const outcome = this.#outcome;
     try {
-      this.#watchdog.signal.throwIfAborted();
       this.#watchdog.touch();
-      outcome.quota = quotaOfEvents(events) ?? outcome.quota;
+      const quota = quotaOfEvents(events);
+      if (quota) this.#outcome.quota = quota;
       const batch = translator.translate(events);
-      if (translator.hasFirstToken) outcome.firstTokenAt ??= performance.now();
+      if (translator.hasFirstToken) this.#firstTokenAt ??= performance.now();
       if (translator.isComplete) return this.#end(batch);
       if (translator.response) this.#linger();
       if (batch.length === 0) return;
-      return this.#sink ? this.#sink(batch) : this.#begin(batch).catch((error) => this.#fail(error));
+      return this.#sink ? this.#sink.take(batch) : this.#begin(batch).catch((error) => this.#fail(error));
     } catch (error) {
       this.#fail(error);
     }
@@ -138,7 +138,7 @@ export class Attempt {
       turnState: this.#turnState,
       refusal: first[0].type === "error" ? first[0].error : undefined,
     });
-    return taker.promise.then((sink) => (this.#sink = sink)(first));
+    return taker.promise.then((sink) => (this.#sink = sink).take(first));
   }
 
   /** Once the reply is whole, a failure costs only its connection. */
@@ -155,12 +155,13 @@ export class Attempt {
     const { response } = this.#translator;
     if (response) noteResponse(this.#outcome, response, this.#expected, this.#redact!);
     noteEnd(this.#outcome, lastBatch);
+    this.#outcome.firstTokenAt = this.#firstTokenAt;
     this.#hasEnded = true;
     this.#watchdog.stop();
     this.#ending.resolve(this.#outcome);
     // Those who wait for the outcome get their turn first.
     this.#delivery.resolve(
-      this.#ending.promise.then(() => this.#sink ? this.#sink(lastBatch) : this.#begin(lastBatch)),
+      this.#ending.promise.then(() => this.#sink ? this.#sink.take(lastBatch) : this.#begin(lastBatch)),
     );
     // Mostly the upstream has ended by then, and no timer is needed.
     const linger = (): void => this.#linger();

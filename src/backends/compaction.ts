@@ -52,9 +52,11 @@ function asCompaction(flow: Reply["events"], changes: ToolChange[]): Reply["even
     ];
   }
   return (sink) =>
-    flow((batch) => {
-      const events = batch.flatMap(convert);
-      if (events.length > 0) return sink(events);
+    flow({
+      take(batch): void | Promise<void> {
+        const events = batch.flatMap(convert);
+        if (events.length > 0) return sink.take(events);
+      },
     });
 }
 

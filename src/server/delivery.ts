@@ -1,67 +1,20 @@
 import type { Relay, Reply } from "../backends/backend.ts";
 import type { MessagesEvent } from "../protocol/messages/reply.ts";
 import { type ProxyError, toProxyError } from "../protocol/proxy_error.ts";
-import { MessageFold } from "../translate/response/fold.ts";
-import { abortable } from "../util/abortable.ts";
+import type { Sink } from "../util/flow.ts";
 import { IdleTimer } from "../util/idle_timer.ts";
+import { sleep } from "../util/sleep.ts";
+import type { ReplyFormat } from "./reply_format.ts";
 import type { RequestScope } from "./request_scope.ts";
 
 export type Deliverable = Omit<Reply, "outcome"> | Relay;
-
-/** How a reply is written for the client. */
-export interface ReplyFormat {
-  contentType: string;
-  /** Whether an error can follow what has been written. If it cannot, the connection is broken to tell of it. */
-  carriesErrors: boolean;
-  encode(events: MessagesEvent[]): string;
-  /** What to write when there has been nothing to say for a while. */
-  filler(): string;
-}
-
-/** An event in the form in which it goes over the wire. */
-export function formatEvent(event: { type: string }): string {
-  return `event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`;
-}
-
-/** Server-sent events. `start` opens the message, so that the filler can come before the upstream's first output. */
-export function streamed(start?: MessagesEvent): ReplyFormat {
-  let opening = start ? formatEvent(start) : "";
-  let openThinking: number | undefined;
-  function encode(events: (MessagesEvent | { type: "ping" })[]): string {
-    let text = opening;
-    opening = "";
-    for (const event of events) {
-      if (event.type === "content_block_stop") openThinking = undefined;
-      if (event.type === "content_block_start" && event.content_block.type === "thinking") openThinking = event.index;
-      if (event.type !== "message_start" || !start) text += formatEvent(event);
-    }
-    return text;
-  }
-  /** Claude Code gives up on a long run of pings, but not on empty deltas in a thinking block. */
-  function filler(): string {
-    if (openThinking === undefined) return encode([{ type: "ping" }]);
-    const delta = { type: "thinking_delta", thinking: "", estimated_tokens: null } as const;
-    return encode([{ type: "content_block_delta", index: openThinking, delta }]);
-  }
-  return { contentType: "text/event-stream", carriesErrors: true, encode, filler };
-}
-
-/** One JSON message, folded from the same events. JSON may begin with any number of blanks. */
-export function folded(): ReplyFormat {
-  const fold = new MessageFold();
-  function encode(events: MessagesEvent[]): string {
-    const last = events.at(-1)!;
-    if (last.type === "error") return JSON.stringify(last);
-    return JSON.stringify(events.map((event) => fold.push(event)).at(-1)) ?? "";
-  }
-  return { contentType: "application/json", carriesErrors: false, encode, filler: () => " " };
-}
 
 // `no-transform` stops Deno from compressing, and so holding, what is written. The other header does that for nginx.
 const UNBUFFERED = { "cache-control": "no-cache, no-transform", "x-accel-buffering": "no" };
 
 /** Writes that a client may be behind before the upstream is made to wait. */
 const BACKLOG = { highWaterMark: 4 };
+const LONGEST_LOOK_MS = 64;
 
 const encoder = new TextEncoder();
 
@@ -76,16 +29,22 @@ function toBreak({ code }: ProxyError): Error {
  * gets its true one. But Deno notices a client that leaves only once it has the status, and clients give up on
  * silence, so after each `keepAliveMs` without a write, the format's filler is written.
  */
-export class Delivery {
+export class Delivery implements Sink<MessagesEvent[]> {
   #response = Promise.withResolvers<Response>();
   #headers: Record<string, string>;
   #body: ReadableStreamDefaultController<Uint8Array> | undefined;
   #status = 200;
   #isCancelled = false;
-  #onDemand: (() => void) | undefined;
+  #keepAlive: IdleTimer;
 
-  constructor(private format: ReplyFormat, private requestId: string, private scope: RequestScope) {
+  constructor(
+    private format: ReplyFormat,
+    private requestId: string,
+    private scope: RequestScope,
+    keepAliveMs: number,
+  ) {
     this.#headers = { "content-type": format.contentType, "request-id": requestId };
+    this.#keepAlive = new IdleTimer(keepAliveMs, () => this.#isBehind || this.#write(format.filler()));
   }
 
   /** Resolves when the status is known. */
@@ -94,35 +53,34 @@ export class Delivery {
   }
 
   /** Resolves when the whole reply has been handed over. */
-  async run(replying: Promise<Deliverable>, keepAliveMs: number): Promise<void> {
-    const keepAlive = new IdleTimer(keepAliveMs, () => this.#isBehind || this.#write(this.format.filler()));
+  async run(replying: Promise<Deliverable>): Promise<void> {
     try {
       const reply = await replying;
       Object.assign(this.#headers, reply.headers);
-      if ("texts" in reply) return await this.#relay(reply, keepAlive);
-      await reply.events((batch) => this.#deliver(batch, keepAlive));
+      if ("texts" in reply) return await this.#relay(reply);
+      await reply.events(this);
     } catch (thrown) {
       const error = toProxyError(thrown); // A fault of ours must fail this one request, and not the process.
       this.#fail(error, [{ type: "error", error }]);
     } finally {
-      keepAlive.stop();
+      this.#keepAlive.stop();
     }
   }
 
-  #deliver(batch: MessagesEvent[], keepAlive: IdleTimer): void | Promise<void> {
+  take(batch: MessagesEvent[]): void | Promise<void> {
     const last = batch[batch.length - 1];
     if (last.type === "error") return this.#fail(last.error, batch);
     const text = this.format.encode(batch);
     if (last.type === "message_stop") return this.#end(text);
     if (!text) return;
-    keepAlive.touch();
+    this.#keepAlive.touch();
     this.#write(text);
     if (this.#isBehind) return this.#demand();
   }
 
   /** The upstream keeps its own reply alive. */
-  async #relay({ status, texts }: Relay, keepAlive: IdleTimer): Promise<void> {
-    keepAlive.stop();
+  async #relay({ status, texts }: Relay): Promise<void> {
+    this.#keepAlive.stop();
     this.#status = status;
     if (texts.whole !== undefined) return this.#end(texts.whole);
     for await (const text of texts) {
@@ -136,8 +94,11 @@ export class Delivery {
     return this.#body !== undefined && this.#body.desiredSize! <= 0;
   }
 
-  #demand(): Promise<void> {
-    return abortable(new Promise<void>((resolve) => this.#onDemand = resolve), this.scope.signal).catch(() => {});
+  /** Waits for the client to catch up. A `pull` callback would tell of that, but would cost promises on every write. */
+  async #demand(): Promise<void> {
+    for (let ms = 1; this.#isBehind && !this.scope.signal.aborted; ms = Math.min(ms * 2, LONGEST_LOOK_MS)) {
+      await sleep(ms);
+    }
   }
 
   #write(text: string): void {
@@ -169,7 +130,6 @@ export class Delivery {
     Object.assign(this.#headers, UNBUFFERED);
     return new ReadableStream({
       start: (controller) => void (this.#body = controller),
-      pull: () => this.#onDemand?.(),
       cancel: () => {
         this.#isCancelled = true;
         this.scope.clientLeft();

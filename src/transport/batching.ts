@@ -1,9 +1,8 @@
 import { checkEventLength } from "../protocol/responses/event_stream.ts";
-import { BurstQueue } from "./burst_queue.ts";
+import { BurstQueue, LEAST_GAP_MS } from "./burst_queue.ts";
 
 const BUFFER_BYTES = 16 * 1024;
 
-const LEAST_GAP_MS = 1;
 const MOST_GAP_MS = 40;
 /** With fewer streams, a late timer means a large request, not too many deltas. */
 const MANY_STREAMS = 100;
@@ -90,15 +89,15 @@ async function pump(
   await (bursts.error ? batchWriter.abort(bursts.error) : batchWriter.close());
 }
 
-/** Batches the streams of one upstream, at a pace that suits how many of them are open. */
+/** Batches the HTTP bodies of one upstream, at a pace that suits how many of them are open. */
 export class Batcher {
   #streams = 0;
   #latenessMs = 0;
   #sampler: ReturnType<typeof setTimeout> | undefined;
 
   /**
-   * The least time between two bursts of one stream. It is 1 ms, far less than a model takes for a delta, unless so
-   * many streams are open that the event loop falls behind: then longer gaps let it catch up.
+   * The least time between two bursts of one stream. It grows when so many streams are open that the event loop falls
+   * behind. A socket needs no such help, since one read of it brings all that has come meanwhile.
    */
   get gapMs(): number {
     return Math.min(Math.max(LEAST_GAP_MS, (this.#latenessMs - 1) * 6), MOST_GAP_MS);
@@ -126,22 +125,12 @@ export class Batcher {
     signal: AbortSignal,
   ): BurstQueue<Piece> {
     const reader = readerOf(body);
-    const queue = this.queue<Piece>(signal, () => queue.error && reader.cancel().catch(ignore));
-    fill(queue, reader, toPiece).catch((error) => queue.end(error));
-    return queue;
-  }
-
-  /** A queue for one stream. It ends with the signal's reason if that aborts first. */
-  queue<Piece>(signal: AbortSignal, onEnd: () => void): BurstQueue<Piece> {
-    const abort = (): void => queue.end(signal.reason);
-    const queue = new BurstQueue<Piece>(this, () => {
-      signal.removeEventListener("abort", abort);
+    const queue = new BurstQueue<Piece>(signal, () => {
       this.#countStream(-1);
-      onEnd();
-    });
+      if (queue.error) reader.cancel().catch(ignore);
+    }, this);
     this.#countStream(1);
-    if (signal.aborted) queueMicrotask(abort);
-    else signal.addEventListener("abort", abort);
+    fill(queue, reader, toPiece).catch((error) => queue.end(error));
     return queue;
   }
 

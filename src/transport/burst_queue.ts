@@ -2,10 +2,15 @@
 // that follows a pause goes on at once.
 
 import { setImmediate } from "node:timers";
+import { onAbort } from "../util/abortable.ts";
 import type { Sink } from "../util/flow.ts";
 
 /** A burst ends at this length, so that it is all that a slow client makes the proxy hold. */
 export const BURST_LENGTH = 64 * 1024;
+
+/** Far less than a model takes for a delta. */
+export const LEAST_GAP_MS = 1;
+const STEADY = { gapMs: LEAST_GAP_MS };
 
 /** What is chained to it runs once the source has added all that one read has brought. */
 const SOON = Promise.resolve();
@@ -18,13 +23,19 @@ export class BurstQueue<Piece> {
   #pieces: Piece[] = [];
   #length = 0;
   /** Set while a burst is waited for. */
-  #taker: ((burst: Piece[]) => void) | undefined;
+  #taker: Sink<Piece[]> | undefined;
+  #flowing: PromiseWithResolvers<void> | undefined;
   #onRoom: (() => void) | undefined;
   #isLookDue = false;
   #lastBurstAt = performance.now();
   #gapTimer: ReturnType<typeof setTimeout> | undefined;
+  #listening: Disposable | undefined;
 
-  constructor(private pace: { readonly gapMs: number }, private onEnd: () => void) {}
+  /** It ends with the signal's reason if that aborts first. `pace` gives the least time between two bursts. */
+  constructor(signal: AbortSignal, private onEnd: () => void, private pace: { readonly gapMs: number } = STEADY) {
+    if (signal.aborted) queueMicrotask(() => this.end(signal.reason));
+    else this.#listening = onAbort(signal, () => this.end(signal.reason));
+  }
 
   /** The source must then stop, and wait for {@linkcode whenThereIsRoom}. */
   get isFull(): boolean {
@@ -49,41 +60,28 @@ export class BurstQueue<Piece> {
     if (this.hasEnded) return;
     this.hasEnded = true;
     this.error = error;
+    this.#listening?.[Symbol.dispose]();
     this.onEnd();
     this.#lookSoon();
   }
 
   /** Waits for a piece, and then for those that follow it within the gap. After the end, there may be none. */
   next(): Promise<Piece[]> {
-    return new Promise((resolve) => this.#await(resolve));
+    return new Promise((take) => this.#await({ take }));
   }
 
   /** The flow of all bursts. The pieces that came before a failure are given first. */
   flowTo(sink: Sink<Piece[]>): Promise<void> {
-    return new Promise((resolve, reject) => {
-      const goOn = (): void => !this.isDrained ? this.#await(pass) : this.error ? reject(this.error) : resolve();
-      const fail = (error: unknown): void => {
-        this.end(error);
-        reject(error);
-      };
-      const pass = (burst: Piece[]): void => {
-        try {
-          const taking = burst.length > 0 && sink(burst);
-          if (taking) taking.then(goOn, fail);
-          else goOn();
-        } catch (error) {
-          fail(error);
-        }
-      };
-      goOn();
-    });
+    this.#flowing = Promise.withResolvers();
+    this.#goOn(sink);
+    return this.#flowing.promise;
   }
 
   get #cannotGrow(): boolean {
     return this.hasEnded || this.isFull;
   }
 
-  #await(taker: (burst: Piece[]) => void): void {
+  #await(taker: Sink<Piece[]>): void {
     this.#taker = taker;
     this.#lookSoon();
   }
@@ -112,6 +110,28 @@ export class BurstQueue<Piece> {
     this.#pieces = [];
     this.#length = 0;
     this.#lastBurstAt = now;
-    taker(burst);
+    if (this.#flowing) this.#pass(burst, taker);
+    else taker.take(burst);
+  }
+
+  #pass(burst: Piece[], sink: Sink<Piece[]>): void {
+    try {
+      const taking = burst.length > 0 && sink.take(burst);
+      if (taking) taking.then(() => this.#goOn(sink), (error) => this.#breakOff(error));
+      else this.#goOn(sink);
+    } catch (error) {
+      this.#breakOff(error);
+    }
+  }
+
+  #goOn(sink: Sink<Piece[]>): void {
+    if (!this.isDrained) this.#await(sink);
+    else if (this.error) this.#breakOff(this.error);
+    else this.#flowing!.resolve();
+  }
+
+  #breakOff(error: unknown): void {
+    this.end(error);
+    this.#flowing!.reject(error);
   }
 }

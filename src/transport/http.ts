@@ -19,7 +19,7 @@ async function failureOf(response: Response): Promise<UpstreamReply["events"]> {
 
 /** The Responses API over HTTP: one POST, answered by server-sent events. */
 export class HttpTransport implements Transport {
-  readonly batcher = new Batcher();
+  #batcher = new Batcher();
   readonly reader = new DeltaReader();
   #compressor: BodyCompressor;
 
@@ -40,7 +40,7 @@ export class HttpTransport implements Transport {
     });
 
     const events = response.ok && response.body
-      ? flowOf(this.batcher.pipe(response.body, [new TextLineStream(), new ResponsesEventStream(this.reader)], signal))
+      ? flowOf(this.#batcher.pipe(response.body, [new TextLineStream(), new ResponsesEventStream(this.reader)], signal))
       : await failureOf(response);
     const newState = names.turnState && response.headers.get(names.turnState);
     return {

@@ -4,25 +4,19 @@ import { IdleTimer } from "../util/idle_timer.ts";
 
 /**
  * Owns the one signal of an attempt. The signal aborts when the parent's does, when the upstream has been silent for
- * too long, or when the attempt is given up.
+ * too long, or when the attempt is given up. Each sign of life from the upstream must touch it.
  */
-export class Watchdog {
+export class Watchdog extends IdleTimer {
   #controller = new AbortController();
   readonly signal: AbortSignal = this.#controller.signal;
-  #timer: IdleTimer;
   #following: Disposable | undefined;
 
   constructor(origin: string, silenceMs: number, parent?: AbortSignal) {
-    this.#timer = new IdleTimer(silenceMs, () => {
+    super(silenceMs, () => {
       const message = `${origin} sent nothing for ${silenceMs / 1000} s. Try again.`;
       this.abort(new ProxyError(504, message, { code: "upstream_timeout" }));
     });
     this.#following = parent && onAbort(parent, () => this.abort(parent.reason));
-  }
-
-  /** Notes a sign of life from the upstream. */
-  touch(): void {
-    this.#timer.touch();
   }
 
   abort(reason?: unknown): void {
@@ -31,8 +25,8 @@ export class Watchdog {
   }
 
   /** Ends the watch over an attempt that has ended by itself. */
-  stop(): void {
-    this.#timer.stop();
+  override stop(): void {
+    super.stop();
     this.#following?.[Symbol.dispose]();
   }
 }

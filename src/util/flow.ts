@@ -1,5 +1,7 @@
-/** Takes one batch. While a promise that it has returned is pending, it is given no other. */
-export type Sink<Batch> = (batch: Batch) => void | Promise<void>;
+export interface Sink<Batch> {
+  /** While a promise that this has returned is pending, the sink is given no other batch. */
+  take(batch: Batch): void | Promise<void>;
+}
 
 /**
  * Gives its batches to a sink as they come, and resolves after the last. It rejects with what has broken it off, or
@@ -10,6 +12,6 @@ export type Flow<Batch> = (sink: Sink<Batch>) => Promise<void>;
 
 export function flowOf<Batch>(batches: Iterable<Batch> | AsyncIterable<Batch>): Flow<Batch> {
   return async (sink) => {
-    for await (const batch of batches) await sink(batch);
+    for await (const batch of batches) await sink.take(batch);
   };
 }

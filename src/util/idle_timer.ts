@@ -1,6 +1,7 @@
 /** Calls back after each `period` ms in which nothing happened. A touch costs a clock read, not a new timer. */
 export class IdleTimer {
-  #last = performance.now();
+  /** In whole ms, because V8 keeps a fraction in an object of its own. */
+  #touchedAt = Math.ceil(performance.now());
   #timer: ReturnType<typeof setTimeout>;
   #period: number;
   #onIdle: (() => void) | undefined;
@@ -12,7 +13,7 @@ export class IdleTimer {
   }
 
   touch(): void {
-    this.#last = performance.now();
+    this.#touchedAt = Math.ceil(performance.now());
   }
 
   stop(): void {
@@ -22,7 +23,7 @@ export class IdleTimer {
   }
 
   #check(): void {
-    const left = this.#last + this.#period - performance.now();
+    const left = this.#touchedAt + this.#period - performance.now();
     this.#timer = setTimeout(() => this.#check(), left > 0 ? left : this.#period);
     if (left <= 0) this.#onIdle?.();
   }

@@ -59,8 +59,9 @@ export function isSame(a: unknown, b: unknown): boolean {
 /** About as many characters as a JSON value takes, at far less cost than writing it out. */
 export function roughLength(value: unknown): number {
   if (typeof value === "string") return value.length;
+  if (typeof value !== "object" || value === null) return 0;
   let length = 0;
-  if (typeof value === "object") { for (const key in value) length += 16 + roughLength(Reflect.get(value!, key)); }
+  for (const member of Array.isArray(value) ? value : Object.values(value)) length += 16 + roughLength(member);
   return length;
 }
 

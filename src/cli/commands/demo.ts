@@ -1,5 +1,5 @@
 import { createHandler } from "../../server/handler.ts";
-import { formatEvent } from "../../server/delivery.ts";
+import { formatEvent } from "../../server/reply_format.ts";
 import { Probe } from "../probe.ts";
 
 const QUESTION = "What is 17 times 23?";

@@ -96,17 +96,18 @@ export function read<T>(schema: v.GenericSchema<unknown, T>, value: { type?: unk
   throw malformed(value, v.getDotPath(result.issues[0]));
 }
 
-/** Reads a text field. Nearly every event is a delta, so its few fields are checked by hand. */
-export function readText(event: ResponsesEvent, field: string): string | undefined {
-  const value = event[field] ?? undefined;
-  if (value === undefined || typeof value === "string") return value;
+// Nearly every event is a delta, so its few fields are checked by hand. The caller looks the value up, because V8 is
+// slow to look up one of several names in one place.
+
+/** Checks the value of an event's text field, which a server may leave out. */
+export function asText(value: unknown, field: string, event: ResponsesEvent): string | undefined {
+  if (typeof value === "string" || value === undefined || value === null) return value ?? undefined;
   throw malformed(event, field);
 }
 
-/** Reads an index, which a server may leave out. */
-export function readIndex(event: ResponsesEvent, field: string): number | undefined {
-  const value = event[field] ?? undefined;
-  if (value === undefined || typeof value === "number") return value;
+/** The same for an index. */
+export function asIndex(value: unknown, field: string, event: ResponsesEvent): number | undefined {
+  if (typeof value === "number" || value === undefined || value === null) return value ?? undefined;
   throw malformed(event, field);
 }
 

@@ -1,7 +1,8 @@
 import { eventsOfError, type Relay, type Reply } from "../../backends/backend.ts";
 import { toProxyError } from "../../protocol/proxy_error.ts";
 import { messageStart } from "../../translate/response/reply_translator.ts";
-import { type Deliverable, Delivery, folded, streamed } from "../delivery.ts";
+import { type Deliverable, Delivery } from "../delivery.ts";
+import { Folded, Streamed } from "../reply_format.ts";
 import { readTurn } from "../request_body.ts";
 import { RequestScope } from "../request_scope.ts";
 import { readTraits } from "../request_traits.ts";
@@ -49,7 +50,8 @@ export async function createMessage(
   replying.then(() => scope.releaseBytes());
   // A reply that may be Anthropic's own must not be opened by the proxy.
   const start = services.router.relays ? undefined : messageStart({ id, model });
-  const delivery = new Delivery(json.stream === true ? streamed(start) : folded(), requestId, scope);
-  delivery.run(replying, services.keepAliveMs).finally(() => scope[Symbol.dispose]());
+  const format = json.stream === true ? new Streamed(start) : new Folded();
+  const delivery = new Delivery(format, requestId, scope, services.keepAliveMs);
+  delivery.run(replying).finally(() => scope[Symbol.dispose]());
   return await delivery.response;
 }

@@ -45,20 +45,29 @@ export class BlockWriter {
   #isBlockOpen = false;
   #heldText = "";
   #signer: Signer;
+  #written: MessagesEvent[] = [];
 
-  constructor(
-    private drafts: readonly Draft[],
-    private context: ReplyContext,
-    private emit: (event: MessagesEvent) => void,
-  ) {
+  constructor(private drafts: readonly Draft[], private context: ReplyContext) {
     this.#signer = new Signer(context);
+  }
+
+  /** Adds an event to those that have been written. */
+  emit(event: MessagesEvent): void {
+    this.#written.push(event);
+  }
+
+  /** The events that have been written since the last call. */
+  takeWritten(): MessagesEvent[] {
+    const written = this.#written;
+    this.#written = [];
+    return written;
   }
 
   /** Writes what is new. `ending` is given once the reply has ended, and so every draft has. */
   write(ending?: Ending): void {
     for (; !this.#hasStopped && this.#turn < this.drafts.length; this.#turn++) {
       const draft = this.drafts[this.#turn];
-      if (draft.type !== "reasoning" && this.#signer.needsBlock) this.#writeNotes();
+      if (!this.#isBlockOpen && draft.type !== "reasoning" && this.#signer.needsBlock) this.#writeNotes();
       const step = this.#writeDraft(draft, ending);
       if (step === "wait") return;
       this.#signer.noteWritten(draft);

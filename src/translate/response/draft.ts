@@ -45,6 +45,7 @@ export class Draft {
   hasFinalValue = false;
   /** The length of the run of blank deltas that the text ends in. */
   blanks = 0;
+  #lastPart: TextPart | undefined;
 
   constructor(readonly type: ItemType) {}
 
@@ -54,11 +55,11 @@ export class Draft {
 
   /** The part that a delta extends: the last one, or a new one if that has another key or is final. */
   openPart(key: PartKey): TextPart {
-    const last = this.parts.at(-1);
+    const last = this.#lastPart;
     if (last?.key === key && !last.isFinal) return last;
     if (last) this.unsent += this.#separator;
-    this.parts.push({ key, text: "", isFinal: false, annotations: [] });
-    return this.parts.at(-1)!;
+    this.parts.push(this.#lastPart = { key, text: "", isFinal: false, annotations: [] });
+    return this.#lastPart;
   }
 
   /** Notes what the item says of itself when it is announced or finished. */
@@ -103,6 +104,7 @@ export class Draft {
     this.parts = stated.map(({ text, annotations }, key) => (
       { key, text, isFinal: true, annotations: annotations?.length ? annotations : this.parts[key]?.annotations ?? [] }
     ));
+    this.#lastPart = this.parts.at(-1);
     this.#adoptParts();
   }
 
@@ -123,7 +125,7 @@ export class Draft {
   #partFinishedBy(key: PartKey, text: string): TextPart | undefined {
     const keyed = this.parts.findLast((part) => part.key === key);
     if (keyed && (!keyed.isFinal || this.#agrees(keyed.text, text))) return keyed;
-    const last = this.parts.at(-1);
+    const last = this.#lastPart;
     return last && !last.isFinal && text.startsWith(last.text) ? last : undefined;
   }
 

@@ -23,13 +23,14 @@ export class DraftIndex {
   /** In the order in which they began. */
   readonly all: Draft[] = [];
   #entries: Entry[] = [];
+  #newest: Entry | undefined;
 
   /**
    * The item of an event: the unfinished one that it names by id, else by index, else the only one that it can belong
    * to, else a new one. Throws if that leaves more than one.
    */
   find(given: Address): Draft {
-    const newest = this.#entries.at(-1);
+    const newest = this.#newest;
     // Nearly every event is a delta for the newest item.
     if (newest?.isConfirmed && !newest.draft.final && isExactly(newest, given)) return newest.draft;
 
@@ -124,7 +125,7 @@ export class DraftIndex {
       isConfirmed: false,
       hasOverlapped: open.length > 0,
     };
-    this.#entries.push(entry);
+    this.#entries.push(this.#newest = entry);
     this.all.push(entry.draft);
     return entry;
   }

@@ -3,14 +3,14 @@ import type { Message, MessagesEvent } from "../../protocol/messages/reply.ts";
 import { badUpstream, ProxyError } from "../../protocol/proxy_error.ts";
 import { fromUpstreamError } from "../../protocol/responses/upstream_error.ts";
 import {
+  asIndex,
+  asText,
   type EndedResponse,
   EVENTS,
   type ItemType,
   type OutputItem,
   read,
-  readIndex,
   readItem,
-  readText,
   type ResponsesEvent,
 } from "../../protocol/responses/events.ts";
 import type { ReplyContext } from "../reply_context.ts";
@@ -46,7 +46,8 @@ const DELTAS = kindsByEvent("delta");
 const FINAL_TEXTS = kindsByEvent("done");
 
 function partKeyOf(event: ResponsesEvent, { isSummary }: TextKind): PartKey {
-  return isSummary ? `summary ${readIndex(event, "summary_index") ?? 0}` : readIndex(event, "content_index") ?? 0;
+  if (isSummary) return `summary ${asIndex(event.summary_index, "summary_index", event) ?? 0}`;
+  return asIndex(event.content_index, "content_index", event) ?? 0;
 }
 
 /** The first event of a reply. Its usage is all zeros, because Claude Code can keep an estimate as fact. */
@@ -82,13 +83,12 @@ export class ReplyTranslator {
   #hasStarted = false;
   #hasRefused = false;
   #length = 0;
-  #written: MessagesEvent[] = [];
   #drafts = new DraftIndex();
   #writer: BlockWriter;
 
   /** Without `isLive`, blocks are written only at the end, when every final value is known. */
   constructor(private context: ReplyContext, private isLive = true) {
-    this.#writer = new BlockWriter(this.#drafts.all, context, (event) => this.#written.push(event));
+    this.#writer = new BlockWriter(this.#drafts.all, context);
   }
 
   /**
@@ -98,12 +98,12 @@ export class ReplyTranslator {
   translate(events: readonly ResponsesEvent[]): MessagesEvent[] {
     for (const event of events) if (!this.isComplete) this.#read(event);
     if (this.isLive) this.#writer.write();
-    return this.#written.splice(0);
+    return this.#writer.takeWritten();
   }
 
   /** Ends the reply with an error, after what had come before it. */
   fail(error: ProxyError): MessagesEvent[] {
-    return [...this.#written.splice(0), { type: "error", error }];
+    return [...this.#writer.takeWritten(), { type: "error", error }];
   }
 
   /** The error for events that end before the reply has. */
@@ -140,13 +140,13 @@ export class ReplyTranslator {
   #draftOf(event: ResponsesEvent, { type, isRefusal }: TextKind): Draft {
     this.#start();
     this.#hasRefused ||= isRefusal === true;
-    const id = readText(event, "item_id") || undefined;
-    const callId = readText(event, "call_id") || undefined;
-    return this.#drafts.find({ type, id, callId, index: readIndex(event, "output_index") });
+    const id = asText(event.item_id, "item_id", event) || undefined;
+    const callId = asText(event.call_id, "call_id", event) || undefined;
+    return this.#drafts.find({ type, id, callId, index: asIndex(event.output_index, "output_index", event) });
   }
 
   #readDelta(event: ResponsesEvent, kind: TextKind): void {
-    const delta = readText(event, "delta");
+    const delta = asText(event.delta, "delta", event);
     if (!delta) return;
     const draft = this.#draftOf(event, kind);
     if (draft.final) return draft.checkLateText(delta);
@@ -158,9 +158,10 @@ export class ReplyTranslator {
   }
 
   #readFinalText(event: ResponsesEvent, kind: TextKind): void {
-    const text = readText(event, "text") || readText(event, "refusal") || readText(event, "arguments");
+    const text = asText(event.text, "text", event) || asText(event.refusal, "refusal", event) ||
+      asText(event.arguments, "arguments", event);
     const draft = this.#draftOf(event, kind);
-    if (kind.type === "function_call") draft.setName(readText(event, "name") ?? "");
+    if (kind.type === "function_call") draft.setName(asText(event.name, "name", event) ?? "");
     draft.finishPart(partKeyOf(event, kind), text ?? "");
   }
 
@@ -183,7 +184,7 @@ export class ReplyTranslator {
     const item = readItem(event.item);
     if (!item) return;
     this.#start();
-    const address = addressOf(item, readIndex(event, "output_index"));
+    const address = addressOf(item, asIndex(event.output_index, "output_index", event));
     if (event.type === "response.output_item.added") return this.#drafts.announce(address).describe(item);
     this.#noteFinished(item);
     this.#drafts.find(address).finish(item);
@@ -217,12 +218,13 @@ export class ReplyTranslator {
       this.#drafts.all.filter(({ final }) => isBilledSearch(final)).length;
     const usage = toReplyUsage(response.usage, searches);
     const delta = { stop_reason, stop_sequence, stop_details: null, container: null };
-    this.#written.push({ type: "message_delta", delta, usage, context_management: null }, { type: "message_stop" });
+    this.#writer.emit({ type: "message_delta", delta, usage, context_management: null });
+    this.#writer.emit({ type: "message_stop" });
     this.isComplete = true;
   }
 
   #start(): void {
-    if (!this.#hasStarted) this.#written.push(messageStart(this.context));
+    if (!this.#hasStarted) this.#writer.emit(messageStart(this.context));
     this.#hasStarted = true;
   }
 

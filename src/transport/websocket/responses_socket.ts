@@ -1,10 +1,10 @@
 import type { Buffer } from "node:buffer";
+import type { DeltaReader } from "../../protocol/responses/delta_reader.ts";
 import { unreadable } from "../../protocol/responses/event_stream.ts";
 import type { ResponsesEvent } from "../../protocol/responses/events.ts";
 import { fromUpstreamError } from "../../protocol/responses/upstream_error.ts";
 import { isObject, type JsonObject } from "../../util/json.ts";
-import type { BurstQueue } from "../burst_queue.ts";
-import type { HttpTransport } from "../http.ts";
+import { BurstQueue } from "../burst_queue.ts";
 import type { Handshake } from "./handshake.ts";
 
 /** After a silence of this length, the line may have gone, as when a laptop has slept. */
@@ -66,7 +66,7 @@ export class ResponsesSocket {
   #endedAt = Date.now();
   #pongTimer: ReturnType<typeof setTimeout> | undefined;
 
-  constructor({ socket, response }: Handshake, private shared: Pick<HttpTransport, "batcher" | "reader">) {
+  constructor({ socket, response }: Handshake, private reader: DeltaReader) {
     this.#socket = socket;
     this.#connection = response.socket.unref();
     this.#handshakeHeaders = response.headers;
@@ -82,7 +82,7 @@ export class ResponsesSocket {
   /** Sends a request. If its exchange does not end with the reply, the socket is closed, which stops the generation. */
   send(frame: Buffer, signal: AbortSignal, onReply: (socket: this, exchange: Exchange) => void): Exchange {
     const sentBefore = this.#connection.bytesWritten;
-    const events = this.shared.batcher.queue<ResponsesEvent>(signal, () => {
+    const events = new BurstQueue<ResponsesEvent>(signal, () => {
       this.#exchange = undefined;
       this.#begin(events.error);
       this.#endedAt = Date.now();
@@ -123,7 +123,7 @@ export class ResponsesSocket {
   #read(data: Buffer): void {
     if (this.#pongTimer !== undefined) this.#stopWaitingForPong();
     if (isLargeEcho(data)) return;
-    const parsed = this.shared.reader.parse(data.toString());
+    const parsed = this.reader.parse(data.toString());
     const event = isObject(parsed) ? parsed : unreadable("it sent a frame that is not a JSON object");
     const exchange = this.#exchange;
     if (!exchange) return void (event.type === "error" && this.close());

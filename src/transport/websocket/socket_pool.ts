@@ -46,6 +46,8 @@ export class SocketPool {
   /** The one that has been idle longest comes first. */
   #idle = new Set<ResponsesSocket>();
   #opening = 0;
+  /** The most sockets that have been busy at once since the last sweep. As many may soon be needed again. */
+  #mostBusy = 0;
   #length = 0;
   #sweeper: ReturnType<typeof setTimeout> | undefined;
   #isClosed = false;
@@ -55,12 +57,14 @@ export class SocketPool {
     let spare: ResponsesSocket | undefined;
     for (const socket of this.#idle) {
       const { scope: own, chain } = this.#entries.get(socket)!;
-      if (own !== scope || this.#closeIfSpent(socket)) continue;
+      if (own !== scope) continue;
       const isOwn = chain !== undefined && chain.client === turn.client &&
         chain.request.prompt_cache_key === turn.body.prompt_cache_key;
       const continuation = isOwn && toContinuation(chain, turn.body, turn.takesNotes);
+      const isOfUse = continuation || (!spare && (!chain || isSuperseded(chain, turn)));
+      if (!isOfUse || this.#closeIfSpent(socket)) continue;
       if (continuation) return { socket: this.#lend(socket), from: { ...chain, continuation } };
-      if (!spare && (!chain || isSuperseded(chain, turn))) spare = socket;
+      spare = socket;
     }
     return spare && { socket: this.#lend(spare) };
   }
@@ -92,8 +96,9 @@ export class SocketPool {
     if (!entry) return;
     const chain = responseId ? entry.chain : undefined;
     this.#setChain(socket, chain && { ...chain, responseId, output, length: chain.length + roughLength(output) });
+    this.#mostBusy = Math.max(this.#mostBusy, this.#entries.size - this.#idle.size);
     this.#idle.add(socket);
-    this.#closeIdleWhile(() => this.#isClosed || this.#idle.size > LIMITS.idleSockets);
+    this.#closeSurplus();
     if (this.#idle.size > 0) this.#sweeper ??= this.#sweepLater();
   }
 
@@ -135,6 +140,10 @@ export class SocketPool {
     }
   }
 
+  #closeSurplus(): void {
+    this.#closeIdleWhile(() => this.#isClosed || this.#idle.size > Math.max(LIMITS.idleSockets, this.#mostBusy));
+  }
+
   #closeIfSpent(socket: ResponsesSocket): boolean {
     const isSpent = socket.idleMs > LIMITS.socketIdleMs || Date.now() - socket.openedAt > LIMITS.socketAgeMs;
     if (isSpent) socket.close();
@@ -144,6 +153,8 @@ export class SocketPool {
   #sweepLater(): ReturnType<typeof setTimeout> {
     const timer = setTimeout(() => {
       for (const socket of this.#idle) this.#closeIfSpent(socket);
+      this.#closeSurplus();
+      this.#mostBusy = 0;
       this.#sweeper = this.#idle.size > 0 ? this.#sweepLater() : undefined;
     }, SWEEP_MS);
     Deno.unrefTimer(timer);

@@ -86,7 +86,7 @@ export class WebSocketTransport implements Transport {
     const own = route.headers.cacheKey ? { ...BETA, [route.headers.cacheKey]: cacheKey } : BETA;
     const { "content-type": _, ...headers } = signHeaders(own, this.upstream, credentials);
     const connect = async (): Promise<ResponsesSocket> =>
-      new ResponsesSocket(await shakeHands(url("/responses"), headers, signal), this.http);
+      new ResponsesSocket(await shakeHands(url("/responses"), headers, signal), this.http.reader);
     try {
       return await this.#pool.open(this.#scopeOf(credentials, cacheKey), connect);
     } catch (error) {
