@@ -20,6 +20,8 @@ export const LIMITS = {
   socketAgeMs: 55 * 60_000,
   frameBytes: 15 * 2 ** 20,
   chainsLength: 64 * 2 ** 20,
+  rememberedBodyBytes: 16 * 2 ** 20,
+  rememberedBytes: 64 * 2 ** 20,
 } as const;
 
 /** An upstream's service tier is recorded only if it has this form. */

@@ -3,6 +3,7 @@ import { newId } from "../protocol/ids.ts";
 import { kindOf, type ProxyError, toProxyError } from "../protocol/proxy_error.ts";
 import { onAbort } from "../util/abortable.ts";
 import { Access, type AccessOptions } from "./access.ts";
+import { BodyParser } from "./body_parser.ts";
 import { ByteBudget } from "./byte_budget.ts";
 import type { Services } from "./endpoints/endpoint.ts";
 import { createDispatcher } from "./dispatch.ts";
@@ -35,8 +36,7 @@ async function notify<T>(name: string, callback: ((value: T) => unknown) | undef
 
 /**
  * Makes a handler that serves Anthropic's Messages API from a Responses upstream, or from several upstreams by rules.
- * It keeps no conversation state, so
- * any replica can serve any turn.
+ * No reply depends on what it remembers, so any replica can serve any turn.
  *
  * @throws {TypeError} If an option is not valid.
  *
@@ -69,6 +69,7 @@ export function handlerFor(
     router,
     access,
     budget: new ByteBudget(),
+    parser: new BodyParser(),
     keepAliveMs: options.keepAliveMs ?? 15_000,
     shutdown: options.signal,
     arrivals: options.arrivals,

@@ -6,14 +6,13 @@ import { LIMITS } from "../protocol/limits.ts";
 import { parseModelName } from "../protocol/messages/request.ts";
 import { badField, ProxyError } from "../protocol/proxy_error.ts";
 import { abortable } from "../util/abortable.ts";
-import { countValues, isObject, tryParseJson } from "../util/json.ts";
+import { countValues } from "../util/count_values.ts";
+import { isObject } from "../util/json.ts";
 import type { Services } from "./endpoints/endpoint.ts";
 import type { RequestScope } from "./request_scope.ts";
 
 /** A value takes as much memory as this many bytes of text, however short it is. */
 const BYTES_FOR_EACH_VALUE = 30;
-
-const decoder = new TextDecoder();
 
 function tooLarge(): ProxyError {
   return new ProxyError(STATUS_CODE.ContentTooLarge, "The request is larger than the limit of 64 MiB.");
@@ -47,17 +46,16 @@ async function readBytes(request: Request, scope: RequestScope): Promise<Uint8Ar
 export async function readTurn(
   request: Request,
   scope: RequestScope,
-  { router, access }: Services,
+  { router, access, parser }: Services,
   client?: string,
 ): Promise<Turn> {
   const bytes = await abortable(readBytes(request, scope), scope.signal);
-  const text = decoder.decode(bytes);
-  const values = countValues(text, LIMITS.jsonValues);
+  const values = countValues(bytes, LIMITS.jsonValues);
   if (values > LIMITS.jsonValues) {
     throw badField("body", "holds or nests more JSON values than the limit of 500,000");
   }
   scope.holdBytes(values * BYTES_FOR_EACH_VALUE);
-  const json = tryParseJson(text);
+  const json = parser.parse(bytes, client);
   if (!isObject(json)) throw badField("body", json === undefined ? "is not valid JSON" : "expected Object");
   return {
     id: newId("msg"),

@@ -3,7 +3,8 @@
 // Users keep signatures in their transcripts, so every later release must read both forms.
 
 import { LIMITS } from "../protocol/limits.ts";
-import { countValues, tryParseJson } from "../util/json.ts";
+import { countValues } from "../util/count_values.ts";
+import { tryParseJson } from "../util/json.ts";
 import { zlib } from "../util/zlib.ts";
 import type { TranslationMemory } from "./memory.ts";
 import { areNotes, type SignatureNotes } from "./signature_notes.ts";
@@ -82,9 +83,8 @@ export class SignatureReader {
       return {};
     }
     this.#allowance -= bytes.length;
-    const json = new TextDecoder().decode(bytes);
-    const isTooDense = countValues(json, LIMITS.jsonValues) > LIMITS.jsonValues;
-    const parsed = isTooDense ? undefined : tryParseJson(json);
+    const isTooDense = countValues(bytes, LIMITS.jsonValues) > LIMITS.jsonValues;
+    const parsed = isTooDense ? undefined : tryParseJson(new TextDecoder().decode(bytes));
     const notes = areNotes(parsed) ? parsed : {};
     // A copy, because a slice would keep its whole signature in memory.
     const entry = { packed: structuredClone(packed), notes, length: bytes.length };

@@ -56,6 +56,21 @@ export function isSame(a: unknown, b: unknown): boolean {
   return true;
 }
 
+/** Whether two JSON values would be written as the same text. */
+export function isIdentical(a: unknown, b: unknown): boolean {
+  if (a === b) return true;
+  if (Array.isArray(a)) {
+    return Array.isArray(b) && a.length === b.length && a.every((each, n) => isIdentical(each, b[n]));
+  }
+  if (!isObject(a) || !isObject(b)) return false;
+  const keys = Object.keys(b).filter((key) => b[key] !== undefined);
+  let count = 0;
+  for (const key in a) {
+    if (a[key] !== undefined && (key !== keys[count++] || !isIdentical(a[key], b[key]))) return false;
+  }
+  return count === keys.length;
+}
+
 /** About as many characters as a JSON value takes, at far less cost than writing it out. */
 export function roughLength(value: unknown): number {
   if (typeof value === "string") return value.length;
@@ -69,34 +84,4 @@ export function roughLength(value: unknown): number {
 export function nestsWithin(value: unknown, levels: number): boolean {
   if (typeof value !== "object" || value === null) return true;
   return levels > 0 && Object.values(value).every((member) => nestsWithin(member, levels - 1));
-}
-
-const SAMPLE_STRIDE = 1024;
-
-/** Counts commas and opening brackets, those in strings too, in a sample. It is random, so that none can hide. */
-function estimateValues(text: string): number {
-  let count = 0;
-  for (let start = 0; start < text.length; start += SAMPLE_STRIDE) {
-    const char = text[start + Math.floor(Math.random() * SAMPLE_STRIDE)];
-    if (char === "{" || char === "[" || char === ",") count += SAMPLE_STRIDE;
-  }
-  return count;
-}
-
-/**
- * About how many values a JSON text holds, or more. It is exact wherever that could be near `limit`, which must be
- * 500,000 or more. Parsed, 64 MiB of small values would take gigabytes and many seconds.
- */
-export function countValues(text: string, limit: number): number {
-  const estimate = estimateValues(text);
-  if (estimate < limit * 0.75) return estimate;
-  let count = 0;
-  let inString = false;
-  for (let at = 0; at < text.length && count <= limit; at++) {
-    const char = text[at];
-    if (char === "\\") at++;
-    else if (char === '"') inString = !inString;
-    else if (!inString && (char === "{" || char === "[" || char === ",")) count++;
-  }
-  return count;
 }

@@ -24,7 +24,11 @@ const SOURCE = ["src", "tests"].flatMap((folder) =>
 ).join("");
 
 /** Plays the session, and returns the mean wait for a turn and the bytes that were new. */
-async function play(url: string, captured: Json, stream: boolean): Promise<{ waitMs: number; newBytes: number }> {
+export async function play(
+  url: string,
+  captured: Json,
+  stream: boolean,
+): Promise<{ waitMs: number; newBytes: number }> {
   const session = crypto.randomUUID();
   let [waited, newBytes, read] = [0, 0, 0];
 

@@ -1,6 +1,7 @@
 import type { Router } from "../../backends/router.ts";
 import type { ProxyError } from "../../protocol/proxy_error.ts";
 import type { Access } from "../access.ts";
+import type { BodyParser } from "../body_parser.ts";
 import type { ByteBudget } from "../byte_budget.ts";
 import type { ArrivalListener, UsageRecord } from "../usage_record.ts";
 
@@ -9,6 +10,7 @@ export interface Services {
   router: Router;
   access: Access;
   budget: ByteBudget;
+  parser: BodyParser;
   keepAliveMs: number;
   shutdown: AbortSignal | undefined;
   arrivals: ArrivalListener | undefined;

@@ -5,12 +5,12 @@ import type { ResponsesEvent } from "../../protocol/responses/events.ts";
 import { fromUpstreamError } from "../../protocol/responses/upstream_error.ts";
 import { isObject, type JsonObject } from "../../util/json.ts";
 import { BurstQueue } from "../burst_queue.ts";
+import type { Frame } from "./frame_writer.ts";
 import type { Handshake } from "./handshake.ts";
 
 /** After a silence of this length, the line may have gone, as when a laptop has slept. */
 const QUIET_MS = 1000;
 const PONG_MS = 3000;
-const LEAST_COMPRESSED_BYTES = 1024;
 const MESSAGE_TOO_BIG = 1009;
 
 /** These only echo the request, and can be large. */
@@ -39,7 +39,7 @@ export interface Exchange {
   output: JsonObject[];
   /** Known once the response has completed. */
   responseId?: string;
-  bytesSent(): number;
+  bytesSent: number;
 }
 
 function isLargeEcho(frame: Buffer): boolean {
@@ -58,6 +58,7 @@ export class ResponsesSocket {
   onClose: (() => void) | undefined;
   #socket: Handshake["socket"];
   #connection: Handshake["response"]["socket"];
+  #send: Handshake["send"];
   #handshakeHeaders: unknown;
   #exchange: Exchange | undefined;
   /** Resolves the exchange's `refusal`, until that has been done. */
@@ -66,8 +67,9 @@ export class ResponsesSocket {
   #endedAt = Date.now();
   #pongTimer: ReturnType<typeof setTimeout> | undefined;
 
-  constructor({ socket, response }: Handshake, private reader: DeltaReader) {
+  constructor({ socket, response, send }: Handshake, private reader: DeltaReader) {
     this.#socket = socket;
+    this.#send = send;
     this.#connection = response.socket.unref();
     this.#handshakeHeaders = response.headers;
     socket.on("message", (data: Buffer) => this.#read(data))
@@ -80,8 +82,7 @@ export class ResponsesSocket {
   }
 
   /** Sends a request. If its exchange does not end with the reply, the socket is closed, which stops the generation. */
-  send(frame: Buffer, signal: AbortSignal, onReply: (socket: this, exchange: Exchange) => void): Exchange {
-    const sentBefore = this.#connection.bytesWritten;
+  send(frame: Frame, signal: AbortSignal, onReply: (socket: this, exchange: Exchange) => void): Exchange {
     const events = new BurstQueue<ResponsesEvent>(signal, () => {
       this.#exchange = undefined;
       this.#begin(events.error);
@@ -92,9 +93,8 @@ export class ResponsesSocket {
       onReply(this, exchange);
     });
     events.whenThereIsRoom(() => this.#exchange === exchange && this.#socket.resume());
-    const bytesSent = (): number => this.#connection.bytesWritten - sentBefore;
     const refusal = new Promise((resolve) => this.#onBegin = resolve);
-    const exchange: Exchange = this.#exchange = { events, refusal, headers: new Headers(), output: [], bytesSent };
+    const exchange: Exchange = this.#exchange = { events, refusal, headers: new Headers(), output: [], bytesSent: 0 };
     addHeaders(exchange.headers, this.#handshakeHeaders);
     this.#handshakeHeaders = undefined;
 
@@ -104,7 +104,7 @@ export class ResponsesSocket {
       this.#socket.ping();
       this.#pongTimer = setTimeout(() => this.close("silent"), PONG_MS);
     }
-    this.#socket.send(frame, { binary: false, compress: frame.length >= LEAST_COMPRESSED_BYTES });
+    exchange.bytesSent = this.#send(frame);
     return exchange;
   }
 

@@ -1,14 +1,13 @@
-import { Buffer } from "node:buffer";
 import { LIMITS } from "../../protocol/limits.ts";
 import { ProxyError } from "../../protocol/proxy_error.ts";
 import { abortable } from "../../util/abortable.ts";
 import { BackOff } from "../../util/back_off.ts";
 import { roughLength } from "../../util/json.ts";
 import type { HttpTransport } from "../http.ts";
-import { serialize } from "../serialize.ts";
 import { redactingCredentials, signHeaders } from "../signed_fetch.ts";
 import type { Transport, UpstreamReply, UpstreamTurn } from "../transport.ts";
 import type { Credentials, Upstream } from "../upstream.ts";
+import { type Frame, FrameWriter } from "./frame_writer.ts";
 import { canOpenSockets, shakeHands } from "./handshake.ts";
 import { type Exchange, ResponsesSocket, SocketLost } from "./responses_socket.ts";
 import { isDialogue, type Lease, SocketPool } from "./socket_pool.ts";
@@ -33,6 +32,7 @@ function isLasting(error: unknown): boolean {
 export class WebSocketTransport implements Transport {
   readonly upstream: Upstream;
   #pool = new SocketPool();
+  #frames = new FrameWriter();
   #backOff = new BackOff(15_000, 30 * 60_000);
   #isPermitted = canOpenSockets();
   #hasWorked = false;
@@ -121,23 +121,22 @@ export class WebSocketTransport implements Transport {
       turnState: stateHeader && exchange.headers.get(stateHeader) || undefined,
       events: (sink) => exchange.events.flowTo(sink).catch(this.#onFailureAfterOutput),
       redact: redactingCredentials(this.upstream, [credentials]),
-      bytesSent: exchange.bytesSent(),
+      bytesSent: exchange.bytesSent,
       transport: "websocket",
       previousEnd: lease.from?.continuation.previousEnd,
     };
   }
 
   /** The Codex CLI sends `stream` to the plans, while the API's reference says to leave it out. */
-  #toFrame({ from }: Lease, { body, turnState }: UpstreamTurn): Buffer {
+  #toFrame({ from }: Lease, { body, turnState }: UpstreamTurn): Frame {
     const { isPlan, headers } = this.upstream.route;
     const fields = {
-      type: "response.create",
       ...body,
       stream: isPlan || undefined,
       previous_response_id: from?.responseId,
       client_metadata: headers.turnState && turnState ? { [headers.turnState]: turnState } : undefined,
     };
-    return Buffer.from(serialize(fields, from?.continuation.news ?? body.input));
+    return this.#frames.write(fields, from?.continuation.news ?? body.input);
   }
 
   #onReply = (socket: ResponsesSocket, exchange: Exchange): void => {
