@@ -20,6 +20,7 @@ export const LIMITS = {
   socketAgeMs: 55 * 60_000,
   frameBytes: 15 * 2 ** 20,
   chainsLength: 64 * 2 ** 20,
+  growingBodies: 16,
   rememberedBodyBytes: 16 * 2 ** 20,
   rememberedBytes: 64 * 2 ** 20,
 } as const;

@@ -7,7 +7,6 @@ import { flowOf } from "../util/flow.ts";
 import { Batcher } from "./batching.ts";
 import { BodyCompressor } from "./body_compressor.ts";
 import { fromHttpError } from "./errors.ts";
-import { serialize } from "./serialize.ts";
 import { signedFetch } from "./signed_fetch.ts";
 import type { Transport, UpstreamReply, UpstreamTurn } from "./transport.ts";
 import type { Upstream } from "./upstream.ts";
@@ -27,16 +26,20 @@ export class HttpTransport implements Transport {
     this.#compressor = new BodyCompressor(upstream);
   }
 
-  async send({ body, turnState }: UpstreamTurn, signal: AbortSignal): Promise<UpstreamReply> {
+  async send(turn: UpstreamTurn, signal: AbortSignal): Promise<UpstreamReply> {
+    const { body, turnState } = turn;
     const names = this.upstream.route.headers;
     const headers: Record<string, string> = { accept: "text/event-stream" };
     if (names.cacheKey) headers[names.cacheKey] = body.prompt_cache_key;
     if (names.turnState && turnState) headers[names.turnState] = turnState;
     let bytesSent = 0;
-    const request = { path: "/responses", headers, body: serialize(body, body.input) };
-    const { response, redact } = await this.#compressor.send(request, (sent) => {
-      bytesSent += Buffer.byteLength(sent.body!);
-      return signedFetch(this.upstream, sent, signal);
+    const { response, redact } = await this.#compressor.send(turn, (sent, encoding) => {
+      bytesSent += Buffer.byteLength(sent);
+      return signedFetch(
+        this.upstream,
+        { path: "/responses", headers: { ...headers, ...encoding }, body: sent },
+        signal,
+      );
     });
 
     const events = response.ok && response.body

@@ -9,6 +9,7 @@ import { zstdDecompressSync } from "node:zlib";
 import { WebSocketServer } from "ws";
 import { call, type Item, reasoning, sse, text, upstreamEvents } from "../support/script.ts";
 import { PLAIN_FRAMES, toBytes } from "./upstream.ts";
+import { MODEL } from "./workloads.ts";
 
 export const askFor = (tool: string) => `\n@next:${tool}`;
 
@@ -35,6 +36,9 @@ export async function startSessionUpstream() {
   const state = { hasWebSocket: true };
   const server = createServer({ noDelay: true }, async (request, response) => {
     const body = await buffer(request);
+    if (/\/models(\?|$)/.test(request.url!)) {
+      return response.end(JSON.stringify({ models: [{ slug: MODEL, visibility: "list" }] }));
+    }
     if (!request.url!.endsWith("/responses")) return response.writeHead(404).end();
     const events = answerTo(request.headers["content-encoding"] === "zstd" ? zstdDecompressSync(body) : body);
     response.writeHead(200, { "content-type": "text/event-stream" }).end(events.join(""));

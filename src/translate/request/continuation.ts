@@ -2,7 +2,7 @@
 // request would have given the model the very same context, as that is what is sent once the socket is gone.
 
 import type { InputItem, ResponsesRequest } from "../../protocol/responses/request.ts";
-import { isObject, isSame, type JsonObject, roughLength } from "../../util/json.ts";
+import { isIdentical, isObject, type JsonObject, roughLength } from "../../util/json.ts";
 import { knownPhase, type Original } from "../signature_notes.ts";
 import { restoreOriginals } from "./originals.ts";
 
@@ -22,6 +22,17 @@ export interface Continuation {
   news: InputItem[];
   /** The end of that output, if the client has rewritten it. Later requests must have it in the client's place. */
   previousEnd?: Original[];
+}
+
+/** Whether a request is likely to have a successor. A title or a check is one question, with no tools. */
+export function isDialogue({ tools, input }: ResponsesRequest): boolean {
+  return tools !== undefined || input.some((item) => item.type === "message" && item.role === "assistant");
+}
+
+/** Whether a request has the very settings of an earlier one, and all of its input at the start of its own. */
+export function beginsWith(request: ResponsesRequest, earlier: ResponsesRequest): boolean {
+  return earlier.input.every((item, n) => isIdentical(item, request.input[n])) &&
+    isIdentical({ ...earlier, input: undefined }, { ...request, input: undefined });
 }
 
 function textOf({ content }: JsonObject): string {
@@ -66,8 +77,7 @@ export function toContinuation(
   takesNotes: boolean,
 ): Continuation | undefined {
   const { input } = request;
-  if (input.length <= held.input.length || !held.input.every((item, n) => isSame(item, input[n]))) return undefined;
-  if (!isSame({ ...held, input: undefined }, { ...request, input: undefined })) return undefined;
+  if (input.length <= held.input.length || !beginsWith(request, held)) return undefined;
 
   const replyEnd = input.findIndex((item, n) => n >= held.input.length && !isModels(item));
   if (replyEnd === -1) return undefined;

@@ -1,16 +1,14 @@
 // The npm package `ws` is used because Deno's own WebSocket neither compresses nor shows a refused handshake.
 
-import type { Buffer } from "node:buffer";
 import type { Agent, IncomingMessage } from "node:http";
 // @ts-types="@types/ws"
 import type { WebSocket } from "ws";
 import { LIMITS } from "../../protocol/limits.ts";
 import { ProxyError } from "../../protocol/proxy_error.ts";
 import { abortable, within } from "../../util/abortable.ts";
-import type { Frame } from "./frame_writer.ts";
+import { FrameSender } from "./frame_sender.ts";
 
 const HANDSHAKE_MS = 5000;
-const LEAST_DEFLATED_BYTES = 1024;
 const OPTIONS = {
   // Frames are deflated with the whole window, so the server is not offered a smaller one.
   perMessageDeflate: { clientMaxWindowBits: false as never },
@@ -23,25 +21,7 @@ const OPTIONS = {
 export interface Handshake {
   socket: WebSocket;
   response: IncomingMessage;
-  /** Sends a text message, in deflate if the server takes that, and gives the number of bytes that it took. */
-  send(frame: Frame): number;
-}
-
-/** The part of `ws` that frames a message which is compressed already. The package's types leave it out. */
-interface Framer {
-  frame(data: Buffer, options: { fin: true; opcode: 1; mask: true; readOnly: true; rsv1: boolean }): Buffer[];
-}
-
-function toHandshake(socket: WebSocket, response: IncomingMessage, framer: Framer): Handshake {
-  const takesDeflate = socket.extensions.includes("permessage-deflate");
-  function send(frame: Frame): number {
-    const rsv1 = takesDeflate && frame.length >= LEAST_DEFLATED_BYTES;
-    const data = rsv1 ? frame.deflated() : frame.plain();
-    const pieces = framer.frame(data, { fin: true, opcode: 1, mask: true, readOnly: true, rsv1 });
-    for (const piece of pieces) response.socket.write(piece);
-    return pieces.reduce((sum, { length }) => sum + length, 0);
-  }
-  return { socket, response, send };
+  sender: FrameSender;
 }
 
 /** `fetch` obeys `HTTPS_PROXY` by itself. A socket that could not read that variable might go around the proxy. */
@@ -69,14 +49,16 @@ export async function shakeHands(
   // @ts-types="@types/ws"
   const [ws, agent] = await Promise.all([import("ws"), agentFor(url)]);
   const socket = new ws.WebSocket(url, { ...OPTIONS, headers, agent });
-  const framer: Framer = Reflect.get(ws, "Sender");
   const opening = new Promise<Handshake>((resolve, reject) => {
     socket.on("error", reject)
       .once(
         "unexpected-response",
         (_, { statusCode }) => reject(new ProxyError(statusCode!, "The upgrade was refused.")),
       )
-      .once("upgrade", (response) => socket.once("open", () => resolve(toHandshake(socket, response, framer))));
+      .once("upgrade", (response) => {
+        const sender = new FrameSender(response, Reflect.get(ws, "Sender"));
+        socket.once("open", () => resolve({ socket, response, sender }));
+      });
   });
   try {
     const handshake = await within(HANDSHAKE_MS, abortable(opening, signal));

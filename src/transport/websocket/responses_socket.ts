@@ -58,7 +58,7 @@ export class ResponsesSocket {
   onClose: (() => void) | undefined;
   #socket: Handshake["socket"];
   #connection: Handshake["response"]["socket"];
-  #send: Handshake["send"];
+  #sender: Handshake["sender"];
   #handshakeHeaders: unknown;
   #exchange: Exchange | undefined;
   /** Resolves the exchange's `refusal`, until that has been done. */
@@ -67,9 +67,9 @@ export class ResponsesSocket {
   #endedAt = Date.now();
   #pongTimer: ReturnType<typeof setTimeout> | undefined;
 
-  constructor({ socket, response, send }: Handshake, private reader: DeltaReader) {
+  constructor({ socket, response, sender }: Handshake, private reader: DeltaReader) {
     this.#socket = socket;
-    this.#send = send;
+    this.#sender = sender;
     this.#connection = response.socket.unref();
     this.#handshakeHeaders = response.headers;
     socket.on("message", (data: Buffer) => this.#read(data))
@@ -104,7 +104,7 @@ export class ResponsesSocket {
       this.#socket.ping();
       this.#pongTimer = setTimeout(() => this.close("silent"), PONG_MS);
     }
-    exchange.bytesSent = this.#send(frame);
+    exchange.bytesSent = this.#sender.send(frame);
     return exchange;
   }
 

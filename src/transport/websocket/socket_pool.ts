@@ -1,6 +1,10 @@
 import { LIMITS } from "../../protocol/limits.ts";
-import type { ResponsesRequest } from "../../protocol/responses/request.ts";
-import { type Continuation, type HeldResponse, toContinuation } from "../../translate/request/continuation.ts";
+import {
+  type Continuation,
+  type HeldResponse,
+  isDialogue,
+  toContinuation,
+} from "../../translate/request/continuation.ts";
 import { isSame, roughLength } from "../../util/json.ts";
 import type { UpstreamTurn } from "../transport.ts";
 import type { Exchange, ResponsesSocket } from "./responses_socket.ts";
@@ -26,11 +30,6 @@ interface Entry {
 export interface Lease {
   socket: ResponsesSocket;
   from?: Chain & { continuation: Continuation };
-}
-
-/** Whether a request is likely to have a successor. A title or a check is one question, with no tools. */
-export function isDialogue({ tools, input }: ResponsesRequest): boolean {
-  return tools !== undefined || input.some((item) => item.type === "message" && item.role === "assistant");
 }
 
 /** Whether a chain is of no more use once this request is made, as after a rewind. Each agent opens in its own way. */

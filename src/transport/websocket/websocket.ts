@@ -1,5 +1,6 @@
 import { LIMITS } from "../../protocol/limits.ts";
 import { ProxyError } from "../../protocol/proxy_error.ts";
+import { isDialogue } from "../../translate/request/continuation.ts";
 import { abortable } from "../../util/abortable.ts";
 import { BackOff } from "../../util/back_off.ts";
 import { roughLength } from "../../util/json.ts";
@@ -10,7 +11,7 @@ import type { Credentials, Upstream } from "../upstream.ts";
 import { type Frame, FrameWriter } from "./frame_writer.ts";
 import { canOpenSockets, shakeHands } from "./handshake.ts";
 import { type Exchange, ResponsesSocket, SocketLost } from "./responses_socket.ts";
-import { isDialogue, type Lease, SocketPool } from "./socket_pool.ts";
+import { type Lease, SocketPool } from "./socket_pool.ts";
 
 const BETA = { "openai-beta": "responses_websockets=2026-02-06" };
 
