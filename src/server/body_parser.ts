@@ -4,6 +4,7 @@
 import { Buffer } from "node:buffer";
 import { LIMITS } from "../protocol/limits.ts";
 import { isObject, nestsWithin, roughLength, tryParseJson } from "../util/json.ts";
+import { markLasting } from "../util/lasting.ts";
 
 const LEAST_BYTES = 8 * 1024;
 /** What an entry takes in memory beside its content. */
@@ -128,6 +129,7 @@ export class BodyParser {
       if (!isObject(value) || !nestsWithin(value, 2 * LIMITS.nesting)) break;
       const entry: Entry = { bytes: encoder.encode(JSON.stringify(value)), value, followers: [] };
       if (!standsAt(body, at, entry.bytes)) break;
+      markLasting(value);
       if (last) last.followers = [entry, ...last.followers].slice(0, MOST_BRANCHES);
       tree ??= { client, root: entry, weight: 0 };
       tree.weight += ENTRY_BYTES + entry.bytes.length + 2 * roughLength(value);

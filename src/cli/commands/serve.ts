@@ -88,6 +88,8 @@ export async function serve(flags: ServeFlags): Promise<void> {
   } else if (key) {
     console.log(assignment("ANTHROPIC_CUSTOM_HEADERS", joined(quote(`${OWN_KEY_HEADER}: `), keyExpression(key))));
   }
+  // So that the first request need not wait to learn whether a socket can be had.
+  proxy.router.prepare(crypto.randomUUID());
   // The models come from the upstream, and a stop signal does not wait for them.
   modelLines(proxy, Boolean(settings.model)).then((lines) => log.print([...lines, "claude\n"].join("\n")));
 

@@ -3,6 +3,7 @@
 import * as v from "valibot";
 import { badField, type ProxyError } from "../proxy_error.ts";
 import { LIMITS } from "../limits.ts";
+import { checkedOnce } from "./checked_once.ts";
 import { assistantContent, blocks, inputBlock, jsonObject, nonEmpty, text, toolResult } from "./content.ts";
 import { EFFORTS } from "../responses/request.ts";
 import { tagged } from "./tagged.ts";
@@ -96,11 +97,14 @@ const message = tagged("role", [
 
 const request = v.object({
   model: v.pipe(nonEmpty, v.maxLength(LIMITS.modelNameLength)),
-  messages: v.pipe(listOf(message, LIMITS.messages), v.nonEmpty("must hold at least one message")),
+  messages: v.pipe(
+    listOf(checkedOnce(message, ({ content }) => content), LIMITS.messages),
+    v.nonEmpty("must hold at least one message"),
+  ),
   max_tokens: v.optional(count),
   stream: flag,
   system: v.nullish(blocks(text), []),
-  tools: v.nullish(v.array(tool), []),
+  tools: v.nullish(v.array(checkedOnce(tool, (checked) => [checked])), []),
   tool_choice: v.nullish(v.variant("type", [
     v.object({ type: v.picklist(["auto", "any", "none"]), disable_parallel_tool_use: flag }),
     v.object({ type: v.literal("tool"), name: nonEmpty, disable_parallel_tool_use: flag }),

@@ -3,6 +3,7 @@ import { toPortable } from "../../protocol/ids.ts";
 import type { InputBlock, ServerResult, ToolResult, ToolUse } from "../../protocol/messages/content.ts";
 import type { MessageParam, ToolChange } from "../../protocol/messages/request.ts";
 import type { Effort, InputItem, InputPart } from "../../protocol/responses/request.ts";
+import { onceIfLasting } from "../../util/lasting.ts";
 import type { Signature } from "../signature.ts";
 import type { Original } from "../signature_notes.ts";
 import { restoreOriginals } from "./originals.ts";
@@ -13,6 +14,17 @@ import type { Toolbox } from "./toolbox.ts";
 
 type Message<Role> = Extract<MessageParam, { role: Role }>;
 type CallOutput = Extract<InputItem, { type: "function_call_output" }>;
+
+function toCallOutput(id: string, output: CallOutput["output"]): CallOutput {
+  return { type: "function_call_output", call_id: toPortable(id), output };
+}
+
+// Made once, these are also compared at no cost with those of the request before.
+const outputOf = onceIfLasting(({ tool_use_id, content, is_error, status }: ToolResult) =>
+  toCallOutput(tool_use_id, toOutput(content, is_error || status === "failed"))
+);
+const partsOf = onceIfLasting(toParts);
+const argumentsOf = onceIfLasting(({ input }: ToolUse) => JSON.stringify(input));
 
 export interface HistoryOptions {
   toolbox: Toolbox;
@@ -91,7 +103,7 @@ export class History {
     }
     if (block.type === "tool_addition") return toParts({ type: "tool_reference", tool_name: toolbox.change(block) });
     this.#loadReferences([block]);
-    return toParts(block);
+    return partsOf(block);
   }
 
   #loadReferences(content: InputBlock[]): void {
@@ -104,7 +116,7 @@ export class History {
     const results = content.filter((block) => block.type === "tool_result").sort((a, b) => position(a) - position(b));
     for (const result of results) {
       this.#loadReferences(result.content);
-      this.#addOutput(result.tool_use_id, toOutput(result.content, result.is_error || result.status === "failed"));
+      this.items.push(outputOf(result));
     }
     const parts = content.flatMap((block) => block.type === "tool_result" ? [] : this.#show(block));
     if (parts.length > 0) this.opening ??= parts;
@@ -160,24 +172,21 @@ export class History {
     this.items.push({ type: "reasoning", summary: text ? [{ type: "summary_text", text }] : [], ...reasoning });
   }
 
-  #addCall({ type, id, name, input }: ToolUse): void {
+  #addCall(call: ToolUse): void {
+    const { type, id, name } = call;
     this.calls.set(id, this.calls.size);
     this.items.push({
       type: "function_call",
       call_id: toPortable(id),
       name: toPortable(name),
       namespace: this.options.namespace,
-      arguments: JSON.stringify(input),
+      arguments: argumentsOf(call),
     });
-    if (type === "tool_use") this.options.toolbox.load(name);
+    if (type === "tool_use") return this.options.toolbox.load(name);
     // The upstream rejects a call with no output, and a paused turn can end before a server's tool does.
-    else this.#serverOutputs.set(id, this.#addOutput(id, "The tool did not finish."));
-  }
-
-  #addOutput(id: string, output: CallOutput["output"]): CallOutput {
-    const item: CallOutput = { type: "function_call_output", call_id: toPortable(id), output };
-    this.items.push(item);
-    return item;
+    const output = toCallOutput(id, "The tool did not finish.");
+    this.items.push(output);
+    this.#serverOutputs.set(id, output);
   }
 
   /** A result that comes in a later reply than its call is added there, as the earlier output has been sent. */

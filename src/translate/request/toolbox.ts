@@ -2,6 +2,7 @@ import { badField } from "../../protocol/proxy_error.ts";
 import { toPortable } from "../../protocol/ids.ts";
 import type { PredefinedToolType, ToolChange, ToolParam } from "../../protocol/messages/request.ts";
 import type { FunctionTool, OfferedTool, WebSearchTool } from "../../protocol/responses/request.ts";
+import { onceIfLasting } from "../../util/lasting.ts";
 import type { TranslationMemory } from "../memory.ts";
 import type { SettingsChange } from "../signature_notes.ts";
 import { PREDEFINED_TOOLS } from "./predefined_tools.ts";
@@ -36,10 +37,12 @@ function toFunctionTool(tool: ClientTool): FunctionTool {
   };
 }
 
+const jsonBesideDescription = onceIfLasting((tool: ClientTool) => JSON.stringify({ ...tool, description: undefined }));
+
 /** Kept as one object from turn to turn, a tool is also compared at no cost. */
 function toRememberedTool(tool: ClientTool, { tools }: TranslationMemory): FunctionTool {
   const description = "description" in tool ? tool.description : undefined;
-  const rest = JSON.stringify({ ...tool, description: undefined });
+  const rest = jsonBesideDescription(tool);
   const known = tools.get(tool.name);
   if (known?.rest === rest && known.description === description) return known.tool;
   const entry = { description, rest, tool: toFunctionTool(tool) };

@@ -83,9 +83,8 @@ export class SocketPool {
   /** Keeps the request that is about to be sent, to compare the next one with, if there is room for it. */
   keepRequest({ socket, from }: Lease, { body, client }: UpstreamTurn): void {
     if (!from) return this.#setChain(socket, { request: body, output: [], client, length: roughLength(body) });
-    // The older copies stay, so that those of each new request can be collected young.
     const { request: held, continuation: { reply, news } } = from;
-    const request = { ...held, input: held.input.concat(reply, news) };
+    const request = { ...body, input: body.input.slice(0, held.input.length).concat(reply, news) };
     this.#setChain(socket, { request, output: [], client, length: from.length + roughLength(news) });
   }
 
