@@ -42,8 +42,17 @@ export function loginError(login: Login, problem: string, code = "not_signed_in"
 /** The Codex CLI rewrites its file in place, so one that does not parse gets this long to become whole. */
 const REREADS_MS = [20, 50, 200];
 
-/** The login's file, or `undefined` if there is none. */
-export async function readLoginFile(login: Login): Promise<JsonObject | undefined> {
+interface Reading {
+  text: string;
+  file: JsonObject;
+  tokens?: Tokens | string;
+}
+
+/** A login's file is read for every request, but parsed only when it has changed. */
+const lastRead = new WeakMap<Login, Reading>();
+
+/** What the login's file holds, or `undefined` if there is none. */
+async function read(login: Login): Promise<Reading | undefined> {
   for (const wait of REREADS_MS) {
     let text: string | undefined;
     try {
@@ -52,16 +61,23 @@ export async function readLoginFile(login: Login): Promise<JsonObject | undefine
       throw loginError(login, `${login.path} cannot be read (${(error as Error).name}). Check its permissions.`);
     }
     if (text === undefined) return undefined;
+    if (text === lastRead.get(login)?.text) return lastRead.get(login);
     const file = tryParseJson(text);
-    if (isObject(file)) return file;
+    if (isObject(file)) return lastRead.set(login, { text, file }).get(login);
     await sleep(wait);
   }
   throw loginError(login, `${login.path} is not valid JSON: it is damaged or half written.`);
 }
 
+/** The login's file, or `undefined` if there is none. */
+export async function readLoginFile(login: Login): Promise<JsonObject | undefined> {
+  return (await read(login))?.file;
+}
+
 /** The login's tokens, or why there are none. Throws if its file is there but cannot be used. */
 export async function findTokens(login: Login): Promise<Tokens | string> {
-  return login.tokens(await readLoginFile(login) ?? {});
+  const reading = await read(login);
+  return reading ? reading.tokens ??= login.tokens(reading.file) : login.tokens({});
 }
 
 /** Changes the login's file under its lock. `change` returns the new content, or `undefined` to leave it. */

@@ -1,4 +1,5 @@
 import { isObject, type JsonObject } from "../util/json.ts";
+import { onceIfLasting } from "../util/lasting.ts";
 import { zlib } from "../util/zlib.ts";
 import { type RequestForm, textsIn } from "../protocol/messages/unchecked.ts";
 
@@ -33,11 +34,14 @@ function addSample(sum: number, text: unknown): number {
   return typeof text === "string" ? zlib().crc32(text.slice(-SAMPLE_LENGTH), (sum + text.length) >>> 0) : sum;
 }
 
-function addTool(sum: number, { name, description, input_schema, defer_loading }: JsonObject): number {
-  if (defer_loading) return sum;
-  const properties = isObject(input_schema) && input_schema.properties;
-  return addText(addText(addText(sum, name), description), isObject(properties) && Object.keys(properties).join());
+function addSum(sum: number, more: number): number {
+  return (Math.imul(sum, 31) + more) >>> 0;
 }
+
+const sumOfTool = onceIfLasting(({ name, description, input_schema }: JsonObject): number => {
+  const properties = isObject(input_schema) && input_schema.properties;
+  return [name, description, isObject(properties) && Object.keys(properties).join()].reduce(addText, 0);
+});
 
 /** A string and a list of one text block give the same sum. A tool's result is looked into, but no deeper. */
 function addContent(sum: number, content: unknown, isResult = false): number {
@@ -50,15 +54,17 @@ function addContent(sum: number, content: unknown, isResult = false): number {
   return sum;
 }
 
+const sumOfMessage = onceIfLasting(({ content }: JsonObject): number => addContent(0, content));
+
 export function toFingerprint({ system, tools, messages }: RequestForm): Fingerprint {
   let [earlier, history] = [0, 0];
-  for (const { role, content } of messages) {
-    if (role === "assistant") earlier = history;
-    history = addContent(history, content);
+  for (const message of messages) {
+    if (message.role === "assistant") earlier = history;
+    history = addSum(history, sumOfMessage(message));
   }
   return {
     system: system.filter((text) => !text.startsWith(BILLING_BLOCK)).reduce(addText, 0),
-    tools: tools.reduce(addTool, 0),
+    tools: tools.filter(({ defer_loading }) => !defer_loading).map(sumOfTool).reduce(addSum, 0),
     summary: addText(0, textsIn(messages[0]?.content).find((text) => text.startsWith(SUMMARY_OPENING))),
     earlier,
     history,

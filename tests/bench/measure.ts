@@ -1,7 +1,7 @@
 import { Agent, request } from "node:http";
 import { assertEquals } from "@std/assert";
 import type { Json } from "../support/script.ts";
-import type { Workload } from "./workloads.ts";
+import { SERIAL, type Workload } from "./workloads.ts";
 
 export const KEY = "bench-key";
 
@@ -41,6 +41,7 @@ export function memory(pid: number, field: "VmHWM" | "VmRSS"): number {
   return Number(Deno.readTextFileSync(`/proc/${pid}/status`).match(`${field}:\\s+(\\d+)`)![1]) / 1024;
 }
 
+let serial = 0;
 const agent = new Agent({ keepAlive: true, maxFreeSockets: 1024 });
 
 /** Uses `node:http`, which takes less time for each chunk than `fetch`. */
@@ -93,14 +94,19 @@ function judge(exchange: Exchange, { pacedDeltas, expected }: Workload): { laten
 /** Drives a target for `duration` ms, or through one paced stream a connection. Replies are checked afterwards. */
 export async function measure({ url, pid }: Target, workload: Workload, duration: number): Promise<Sample> {
   const { concurrency, pacedDeltas, counts } = workload;
-  const body = new TextEncoder().encode(workload.body);
+  const body = Buffer.from(workload.body);
+  const serialAt = body.indexOf(SERIAL);
+  function nextBody(): Buffer {
+    if (serialAt !== -1) body.write(String(++serial).padStart(SERIAL.length), serialAt);
+    return body;
+  }
   const exchanges: Exchange[] = [];
   if (pid) Deno.writeTextFileSync(`/proc/${pid}/clear_refs`, "5"); // Resets the peak memory.
   const cpuBefore = pid ? cpuTime(pid) : 0;
   const deadline = performance.now() + (pacedDeltas ? 0 : duration);
 
   const connections = Array.from({ length: concurrency }, async () => {
-    do exchanges.push(await post(url + (pid ? "/v1/messages" : "/responses"), body)); while (
+    do exchanges.push(await post(url + (pid ? "/v1/messages" : "/responses"), nextBody())); while (
       performance.now() < deadline
     );
   });

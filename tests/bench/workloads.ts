@@ -22,6 +22,9 @@ export interface Workload {
 
 export const MODEL = "gpt-5.5";
 
+/** Where a body holds this, each request has its own number, so that no proxy has seen the history after it. */
+export const SERIAL = "#serial#";
+
 const CODE =
   'const value = await load("key", { retries: 3 });\n\tif (!value) throw new Error(`no ${key}`); // → retry\n';
 const NON_LATIN = "関数を読み込みます。Значение не найдено. القيمة غير موجودة 🙂 값이 없습니다\n";
@@ -47,7 +50,11 @@ function agentRequest(sample: string, size: number): Record<string, unknown> {
     ],
   }, {
     role: "user",
-    content: [{ type: "tool_result", tool_use_id: `call_${n}`, content: filler(sample, 3500, n) }],
+    content: [{
+      type: "tool_result",
+      tool_use_id: `call_${n}`,
+      content: (n === 0 ? SERIAL : "") + filler(sample, 3500, n),
+    }],
   }]);
   return {
     system: [{ type: "text", text: filler(sample, 15_000, 0) }],

@@ -6,6 +6,15 @@ export function isEmpty({ effort, format, tools }: SettingsChange): boolean {
   return effort === undefined && format === undefined && !tools?.length;
 }
 
+/** A tool in a signature's notes is compared with the same one of the request's on every turn. */
+const twins = new WeakMap<OfferedTool, OfferedTool>();
+
+function isSameTool(tool: OfferedTool | undefined, other: OfferedTool | undefined): boolean {
+  if (!tool || !other || tool === other) return tool === other;
+  if (twins.get(other) !== tool && isSame(tool, other)) twins.set(other, tool);
+  return twins.get(other) === tool;
+}
+
 /** The settings at the head of the upstream's prefix, as they stand at one point of a conversation. */
 export class PrefixSettings {
   effort: Effort | undefined;
@@ -21,7 +30,7 @@ export class PrefixSettings {
       this.format = (news.format = format) ?? undefined;
     }
     for (const [name, tool] of tools) {
-      if (isSame(tool ?? undefined, this.tools.get(name))) continue;
+      if (isSameTool(tool ?? undefined, this.tools.get(name))) continue;
       if (tool) this.tools.set(name, tool);
       else this.tools.delete(name);
       (news.tools ??= []).push([name, tool]);
