@@ -4,7 +4,7 @@ import { createServer } from "node:http";
 import { type AddressInfo, connect } from "node:net";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
-import { clientOf, UPSTREAM_KEY } from "../support/proxy.ts";
+import { clientOf, pause, until, UPSTREAM_KEY } from "../support/proxy.ts";
 import { createSandbox, exists, findProgram, ROOT, type Sandbox, STD_FLAGS } from "../support/sandbox.ts";
 import { call, type Json, reasoning, sse, text, upstreamEvents } from "../support/script.ts";
 import { agent, reads, startSocketProxy } from "../support/socket_proxy.ts";
@@ -53,10 +53,15 @@ async function makeCertificate(sandbox: Sandbox) {
 /** An HTTP proxy that tunnels to one port, and to no other. */
 async function startTunnel(port: number) {
   const asked: string[] = [];
+  /** The ports from which it has connected. */
+  const ports: number[] = [];
   const open = new Set<{ destroy(): unknown }>();
   const server = createServer().on("connect", (request, client) => {
     asked.push(request.url!);
-    const far = connect(port, "127.0.0.1", () => client.write("HTTP/1.1 200 OK\r\n\r\n"));
+    const far = connect(port, "127.0.0.1", () => {
+      ports.push(far.localPort!);
+      client.write("HTTP/1.1 200 OK\r\n\r\n");
+    });
     for (const side of [client, far]) open.add(side.on("error", () => {}));
     client.pipe(far).pipe(client);
   });
@@ -64,6 +69,7 @@ async function startTunnel(port: number) {
   return {
     address: `127.0.0.1:${(server.address() as AddressInfo).port}`,
     asked,
+    ports,
     async [Symbol.asyncDispose]() {
       for (const side of open) side.destroy();
       await new Promise((resolve) => server.close(resolve));
@@ -127,18 +133,28 @@ describe("WebSocket from end to end", () => {
     await using tunnel = await startTunnel(Number(port));
     const flags = ["--upstream", upstream.url, "--transport", "websocket", "--model", "gpt-6.2-sol"];
 
-    for (const HTTPS_PROXY of ["", `http://${tunnel.address}`, tunnel.address]) {
+    for (const [n, HTTPS_PROXY] of ["", `http://${tunnel.address}`, tunnel.address].entries()) {
       const proxy = await sandbox.serve(flags, { DENO_CERT: authority, ...HTTPS_PROXY && { HTTPS_PROXY } });
-      await proxy.waitFor(/ANTHROPIC_MODEL/);
-      tunnel.asked.length = 0;
       await agent().step(proxy);
-      assertEquals(tunnel.asked, HTTPS_PROXY ? [host] : []);
+      assertEquals(upstream.frames.length, n + 1);
+      const isTunnelled = tunnel.ports.includes(upstream.connections.at(-1)!.tcp.remotePort!);
+      assertEquals([isTunnelled, [...new Set(tunnel.asked)]], HTTPS_PROXY ? [true, [host]] : [false, []]);
     }
-    assertEquals(upstream.counts, { handshakes: 3, posts: 0 });
+    const counts = { ...upstream.counts };
 
     const distrusting = await (await sandbox.serve(flags)).post();
     assert((await distrusting.text()).includes("DENO_CERT"));
-    assertEquals(upstream.counts, { handshakes: 3, posts: 0 });
+    assertEquals(upstream.counts, counts);
+  });
+
+  it("is opened when serve starts, and the first request takes it", async () => {
+    await using sandbox = createSandbox();
+    await using upstream = await startSocketUpstream(reads);
+    const proxy = await sandbox.serve(["--upstream", upstream.url, "--transport", "websocket"]);
+    await until(() => upstream.openSockets() === 1);
+    await pause(100);
+    await agent().step(proxy);
+    assertEquals(upstream.counts, { handshakes: 1, posts: 0 });
   });
 
   it("is used by the library with --allow-env, and without it HTTP is", async () => {

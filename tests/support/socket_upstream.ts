@@ -22,6 +22,7 @@ export interface Connection {
 export interface SocketSetup extends UpstreamSetup {
   /** May answer a handshake with a refusal, or with `"hang"` not at all. */
   refuse?: (headers: Headers) => Response | "hang" | undefined;
+  deflate?: boolean | { clientNoContextTakeover: boolean };
   maxPayload?: number;
   tls?: { key: string; cert: string };
 }
@@ -91,7 +92,7 @@ export async function startSocketUpstream(respond?: Responder, setup: SocketSetu
 
   const sockets = new WebSocketServer({
     noServer: true,
-    perMessageDeflate: true,
+    perMessageDeflate: setup.deflate ?? true,
     maxPayload: setup.maxPayload ?? 2 ** 24,
   });
   const server = setup.tls ? createTlsServer(setup.tls) : createServer();

@@ -303,6 +303,15 @@ describe("a reply that has begun on a WebSocket", () => {
     await response.body!.cancel();
   });
 
+  it("goes on to its end when a client that had stopped reads again", async () => {
+    const deltas = Array.from({ length: 500 }, () => noise(24_000));
+    await using proxy = await startSocketProxy(() => ({ items: [text(deltas)] }), { deflate: false });
+    const response = await proxy.post({ ...AGENT, stream: true });
+    await pause(500);
+    assertEquals(proxy.records, []);
+    assert(parseEvents(await response.text()).map(({ delta }) => delta?.text ?? "").join("") === deltas.join(""));
+  });
+
   it("ends in an error at a frame that is not JSON", async () => {
     const live = liveReply();
     await using proxy = await startSocketProxy(() => live.response);
@@ -340,6 +349,19 @@ describe("idle WebSockets", () => {
     for (let n = 0; n < LIMITS.idleSockets + 5; n++) await agent(`Task ${n}`).step(proxy);
     await until(() => proxy.upstream.openSockets() === LIMITS.idleSockets);
     assertEquals(proxy.upstream.connections.findIndex(({ socket }) => socket.readyState === socket.OPEN), 5);
+  });
+
+  it("stay open in the number that were busy at once", async () => {
+    const agents = Array.from({ length: LIMITS.idleSockets + 10 }, (_, n) => agent(`Task ${n}`));
+    const allAsked = Promise.withResolvers<void>();
+    let count = 0;
+    await using proxy = await startSocketProxy(async (...asked) => {
+      if (++count === agents.length) allAsked.resolve();
+      await allAsked.promise;
+      return await reads(...asked);
+    });
+    for (let turn = 0; turn < 2; turn++) await Promise.all(agents.map((each) => each.step(proxy)));
+    assertEquals(continued(proxy.upstream.frames).filter(Boolean).length, agents.length);
   });
 
   it("are bounded in memory", async () => {
