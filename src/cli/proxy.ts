@@ -1,3 +1,4 @@
+import { Buffer } from "node:buffer";
 import { Router } from "../backends/router.ts";
 import type { Settings } from "../config/settings.ts";
 import { Ledger } from "../ledger/ledger.ts";
@@ -30,6 +31,8 @@ export function openProxy(settings: Settings, { all, rules }: Upstreams, options
     ...options,
     signal: interruption.signal,
     arrivals: ledger,
+    // These bytes share a pool with others. That is cheaper, and safe where only the server gets them.
+    toBytes: (text) => Buffer.from(text),
     onUsage(record): void {
       ledger?.add(record);
       options.onUsage?.(record);

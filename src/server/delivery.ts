@@ -4,6 +4,7 @@ import { type ProxyError, toProxyError } from "../protocol/proxy_error.ts";
 import type { Sink } from "../util/flow.ts";
 import { IdleTimer } from "../util/idle_timer.ts";
 import { sleep } from "../util/sleep.ts";
+import type { Services } from "./endpoints/endpoint.ts";
 import type { ReplyFormat } from "./reply_format.ts";
 import type { RequestScope } from "./request_scope.ts";
 
@@ -15,8 +16,6 @@ const UNBUFFERED = { "cache-control": "no-cache, no-transform", "x-accel-bufferi
 /** Writes that a client may be behind before the upstream is made to wait. */
 const BACKLOG = { highWaterMark: 4 };
 const LONGEST_LOOK_MS = 64;
-
-const encoder = new TextEncoder();
 
 /** Deno prints the error that breaks a body. So it is one line, without the upstream's words. */
 function toBreak({ code }: ProxyError): Error {
@@ -36,13 +35,15 @@ export class Delivery implements Sink<MessagesEvent[]> {
   #status = 200;
   #isCancelled = false;
   #keepAlive: IdleTimer;
+  #toBytes: Services["toBytes"];
 
   constructor(
     private format: ReplyFormat,
     private requestId: string,
     private scope: RequestScope,
-    keepAliveMs: number,
+    { keepAliveMs, toBytes }: Pick<Services, "keepAliveMs" | "toBytes">,
   ) {
+    this.#toBytes = toBytes;
     this.#headers = { "content-type": format.contentType, "request-id": requestId };
     this.#keepAlive = new IdleTimer(keepAliveMs, () => this.#isBehind || this.#write(format.filler()));
   }
@@ -103,7 +104,7 @@ export class Delivery implements Sink<MessagesEvent[]> {
 
   #write(text: string): void {
     if (!this.#body) this.#respond(this.#openBody());
-    if (!this.#isCancelled) this.#body!.enqueue(encoder.encode(text));
+    if (!this.#isCancelled) this.#body!.enqueue(this.#toBytes(text));
   }
 
   #end(text: string): void {

@@ -8,7 +8,7 @@ import { ByteBudget } from "./byte_budget.ts";
 import type { Services } from "./endpoints/endpoint.ts";
 import { createDispatcher } from "./dispatch.ts";
 import { recordTelemetry } from "./telemetry.ts";
-import type { ArrivalListener, UsageRecord } from "./usage_record.ts";
+import type { UsageRecord } from "./usage_record.ts";
 
 /** Options for {@linkcode createHandler}. */
 export interface HandlerOptions extends AccessOptions, RoutingOptions {
@@ -24,6 +24,8 @@ export interface HandlerOptions extends AccessOptions, RoutingOptions {
   /** Abort it to end the requests in flight, and all later ones, with an error that clients retry, as before a shutdown. */
   signal?: AbortSignal;
 }
+
+const encoder = new TextEncoder();
 
 /** Runs a user's callback. Its failure is only logged. */
 async function notify<T>(name: string, callback: ((value: T) => unknown) | undefined, value: T): Promise<void> {
@@ -62,7 +64,7 @@ export function createHandler(options: HandlerOptions): (request: Request) => Pr
 /** As {@linkcode createHandler}, for a router that the caller has made and also uses. */
 export function handlerFor(
   router: Router,
-  options: Omit<HandlerOptions, keyof RoutingOptions> & { arrivals?: ArrivalListener },
+  options: Omit<HandlerOptions, keyof RoutingOptions> & Partial<Pick<Services, "arrivals" | "toBytes">>,
 ): (request: Request) => Promise<Response> {
   const access = new Access(options);
   const services: Services = {
@@ -71,6 +73,7 @@ export function handlerFor(
     budget: new ByteBudget(),
     parser: new BodyParser(),
     keepAliveMs: options.keepAliveMs ?? 15_000,
+    toBytes: options.toBytes ?? ((text) => encoder.encode(text)),
     shutdown: options.signal,
     arrivals: options.arrivals,
     onUsage(record): void {

@@ -11,7 +11,7 @@ import { compare, HEADING } from "./compare.ts";
 import { benchGrowth, benchStart } from "./footprint.ts";
 import { benchLedger } from "./ledger.ts";
 import { benchLibrary } from "./library.ts";
-import { KEY, type Target } from "./measure.ts";
+import { KEY, measure, type Target } from "./measure.ts";
 import { benchSession } from "./session.ts";
 import { startUpstream } from "./upstream.ts";
 import { type Workload, workloads } from "./workloads.ts";
@@ -118,9 +118,21 @@ if (flags.only.test("library")) {
   }
 }
 
+/** A round of paced streams is too few requests for V8 to compile the code that begins and ends them. */
+async function warmUp(targets: Target[]): Promise<void> {
+  const workload = current;
+  if (!workload.pacedDeltas || workload.counts) return;
+  current = { ...workload, pacedDeltas: 3 };
+  for (const target of targets) {
+    for (let streams = 0; streams < 3000; streams += current.concurrency) await measure(target, current, 0);
+  }
+  current = workload;
+}
+
 console.log(`\n${HEADING}`);
 for (current of all.filter(({ name }) => flags.only.test(name))) {
   const own = await startOwn(current);
+  await warmUp([...own, ...peers]);
   console.log(await compare([{ name: "direct", url: upstreamUrl }, ...own, ...peers], current, flags.rounds, flags.ms));
   for (const { pid } of own) Deno.kill(pid!, "SIGKILL");
 }

@@ -12,6 +12,8 @@ export interface Services {
   budget: ByteBudget;
   parser: BodyParser;
   keepAliveMs: number;
+  /** Encodes a piece of a streamed reply. */
+  toBytes(text: string): Uint8Array;
   shutdown: AbortSignal | undefined;
   arrivals: ArrivalListener | undefined;
   onUsage(record: UsageRecord): void;

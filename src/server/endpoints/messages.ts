@@ -51,7 +51,7 @@ export async function createMessage(
   // A reply that may be Anthropic's own must not be opened by the proxy.
   const start = services.router.relays ? undefined : messageStart({ id, model });
   const format = json.stream === true ? new Streamed(start) : new Folded();
-  const delivery = new Delivery(format, requestId, scope, services.keepAliveMs);
+  const delivery = new Delivery(format, requestId, scope, services);
   delivery.run(replying).finally(() => scope[Symbol.dispose]());
   return await delivery.response;
 }
