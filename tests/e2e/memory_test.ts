@@ -1,7 +1,9 @@
 import { assert, assertEquals } from "@std/assert";
 import { describe, it } from "@std/testing/bdd";
 import { CLI, createSandbox } from "../support/sandbox.ts";
-import { text, upstreamEvents } from "../support/script.ts";
+import { sse, text, upstreamEvents } from "../support/script.ts";
+import { startSignInServer } from "../support/sign_in_server.ts";
+import { assistant, say, user } from "../support/translate.ts";
 import { liveReply, serveLocally } from "../support/upstream.ts";
 
 const SMALL_HEAP = [...CLI.toSpliced(2, 0, "--v8-flags=--max-old-space-size=512"), "serve"];
@@ -39,6 +41,29 @@ describe("a proxy with a heap of 512 MB", () => {
     for (let n = 0; n < 7; n++) responses.push(await proxy.post(large));
     assertEquals(responses.map(({ status }) => status), Array(7).fill(200));
     await finish(responses);
+  });
+
+  it("has room for the largest request when all that it remembers is full", async () => {
+    await using sandbox = createSandbox();
+    await using auth = startSignInServer();
+    auth.store(sandbox, "codex");
+    await using upstream = serveLocally(async (request) => {
+      if (request.headers.has("upgrade")) {
+        const { socket, response } = Deno.upgradeWebSocket(request);
+        socket.onmessage = () => events.forEach((event) => socket.send(JSON.stringify(event)));
+        return response;
+      }
+      await request.body?.pipeTo(new WritableStream());
+      return new Response(sse(events));
+    });
+    const proxy = await sandbox.serve(["--route", "codex", "--upstream", upstream.url], auth.env, SMALL_HEAP);
+    // The smaller ones go by WebSocket, and the larger in zstd. The last are parsed only once.
+    for (const [n, length] of [20e6, 20e6, 20e6, 14e6, 14e6, 14e6, 14e6, 4e6, 4e6, 4e6, 4e6, 4e6].entries()) {
+      const image = { type: "image", source: { type: "base64", media_type: "語", data: "x".repeat(length) } };
+      const messages = [user(say(`Task ${n}`), image), assistant(say("Seen")), user(say("Go on"))];
+      assertEquals((await proxy.ask(true, { messages })).stop_reason, "end_turn");
+    }
+    assertEquals((await proxy.ask(true, { system: large.system })).stop_reason, "end_turn");
   });
 
   it("counts many small values as a large request", async () => {
