@@ -21,6 +21,7 @@ export const LIMITS = {
   frameBytes: 15 * 2 ** 20,
   chainsLength: 64 * 2 ** 20,
   growingBodies: 16,
+  growingLength: 16 * 2 ** 20,
   rememberedBodyBytes: 16 * 2 ** 20,
   rememberedBytes: 64 * 2 ** 20,
 } as const;

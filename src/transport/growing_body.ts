@@ -71,7 +71,7 @@ export class GrowingBodies {
   #keep(newest: GrowingBody): void {
     let length = this.#open.add(newest).values().reduce((sum, body) => sum + body.length, 0);
     for (const body of this.#open) {
-      if (this.#open.size <= LIMITS.growingBodies && length <= LIMITS.chainsLength) return;
+      if (this.#open.size <= LIMITS.growingBodies && length <= LIMITS.growingLength) return;
       length -= body.length;
       this.#open.delete(body);
       body.close();

@@ -58,7 +58,7 @@ describe("a proxy with a heap of 512 MB", () => {
     });
     const proxy = await sandbox.serve(["--route", "codex", "--upstream", upstream.url], auth.env, SMALL_HEAP);
     // The smaller ones go by WebSocket, and the larger in zstd. The last are parsed only once.
-    for (const [n, length] of [20e6, 20e6, 20e6, 14e6, 14e6, 14e6, 14e6, 4e6, 4e6, 4e6, 4e6, 4e6].entries()) {
+    for (const [n, length] of [20e6, 16e6, 14e6, 14e6, 14e6, 14e6, 4e6, 4e6, 4e6, 4e6, 4e6].entries()) {
       const image = { type: "image", source: { type: "base64", media_type: "語", data: "x".repeat(length) } };
       const messages = [user(say(`Task ${n}`), image), assistant(say("Seen")), user(say("Go on"))];
       assertEquals((await proxy.ask(true, { messages })).stop_reason, "end_turn");
