@@ -104,7 +104,7 @@ export class WebSocketTransport implements Transport {
     { signal, isNew }: { signal: AbortSignal; isNew: boolean },
   ): Promise<UpstreamReply | Exclude<Remedy, "tell the client">> {
     const frame = this.#toFrame(lease, turn);
-    if (frame.length > this.#frameBytes) {
+    if (!frame) {
       this.#pool.release(lease.socket);
       return "http";
     }
@@ -128,16 +128,20 @@ export class WebSocketTransport implements Transport {
     };
   }
 
-  /** The Codex CLI sends `stream` to the plans, while the API's reference says to leave it out. */
-  #toFrame({ from }: Lease, { body, turnState }: UpstreamTurn): Frame {
+  /** There is none for a request that is too large. */
+  #toFrame({ from }: Lease, { body, turnState }: UpstreamTurn): Frame | undefined {
+    const input = from?.continuation.news ?? body.input;
+    if (roughLength(input) > this.#frameBytes) return undefined;
     const { isPlan, headers } = this.upstream.route;
     const fields = {
       ...body,
+      // The Codex CLI sends it to the plans, while the API's reference says to leave it out.
       stream: isPlan || undefined,
       previous_response_id: from?.responseId,
       client_metadata: headers.turnState && turnState ? { [headers.turnState]: turnState } : undefined,
     };
-    return this.#frames.write(fields, from?.continuation.news ?? body.input);
+    const frame = this.#frames.write(fields, input);
+    return frame.length > this.#frameBytes ? undefined : frame;
   }
 
   #onReply = (socket: ResponsesSocket, exchange: Exchange): void => {
