@@ -31,6 +31,14 @@ describe("the tools of a conversation's frames", () => {
     });
   }
 
+  it("keep the order of their properties, though an earlier list differs in nothing else", async () => {
+    await using proxy = await startSocketProxy();
+    for (const properties of [{ a: {}, b: {} }, { b: {}, a: {} }]) {
+      await proxy.ask(true, { ...AGENT, tools: [{ ...READ, input_schema: { type: "object", properties } }] });
+      assertEquals(Object.keys(proxy.upstream.frames.at(-1)!.tools[0].parameters.properties), Object.keys(properties));
+    }
+  });
+
   it("arrive whole when other requests share the socket", async () => {
     await using proxy = await startSocketProxy();
     const [first, second] = [toolsOf(4000), toolsOf(4000)];

@@ -1,6 +1,7 @@
 import { assert, assertEquals } from "@std/assert";
 import { describe, it } from "@std/testing/bdd";
 import { randomBytes } from "node:crypto";
+import { zstdDecompressSync } from "node:zlib";
 import { toResponsesRequest } from "../../mod.ts";
 import { LIMITS } from "../../src/protocol/limits.ts";
 import { GrowingBodies } from "../../src/transport/growing_body.ts";
@@ -61,6 +62,17 @@ describe("a long body over HTTP", () => {
     assertEquals([await hasGrown(2, "another"), await hasGrown(2)], [false, true]);
     for (let n = 0; n < LIMITS.growingBodies; n++) await compress(`Task ${n}`, 0);
     assertEquals(await hasGrown(3), false);
+  });
+
+  it("is whole for each of two forks that are compressed at once", async () => {
+    const bodies = new GrowingBodies();
+    async function assertWhole(...texts: string[]) {
+      const { body } = toResponsesRequest({ ...ASK, ...AGENT, messages: texts.map((text) => user(say(text))) });
+      const bytes = await bodies.compress({ body, takesNotes: true });
+      assertEquals(JSON.parse(zstdDecompressSync(bytes).toString()), JSON.parse(JSON.stringify(body)));
+    }
+    await assertWhole("Main");
+    await Promise.all([assertWhole("Main", "Left"), assertWhole("Main", "Right")]);
   });
 
   it("goes plain, from then on, to a gateway that cannot read zstd", async () => {
