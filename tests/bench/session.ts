@@ -33,7 +33,7 @@ function withCacheMark(messages: Json[]): Json[] {
 }
 
 /** Plays the session, and returns the mean wait for a turn and the bytes that were new. */
-export async function play(
+async function play(
   url: string,
   captured: Json,
   stream: boolean,
