@@ -2,7 +2,6 @@ import { Buffer } from "node:buffer";
 import { Router } from "../backends/router.ts";
 import type { Settings } from "../config/settings.ts";
 import { Ledger } from "../ledger/ledger.ts";
-import type { Catalogue } from "../models/catalogue.ts";
 import type { AccessOptions } from "../server/access.ts";
 import { handlerFor, type HandlerOptions } from "../server/handler.ts";
 import type { Upstreams } from "./choose_upstreams.ts";
@@ -15,7 +14,6 @@ export interface ProxyOptions extends AccessOptions, Pick<HandlerOptions, "onUsa
 /** The handler as the commands run it: on the chosen upstreams, and with the ledger. */
 export interface Proxy {
   handle(request: Request): Promise<Response>;
-  catalogue: Catalogue;
   router: Router;
   /** Ends the requests in flight with an error. */
   interrupt(): void;
@@ -42,7 +40,6 @@ export function openProxy(settings: Settings, { all, rules }: Upstreams, options
   return {
     handle,
     router,
-    catalogue: router.catalogue,
     interrupt: () => interruption.abort(),
     async close(): Promise<void> {
       interruption.abort();

@@ -6,3 +6,5 @@ export function localTime(time: number): string {
 export function localDay(time: number): string {
   return localTime(time).slice(0, 10);
 }
+
+export const HOUR_MS = 3_600_000;

@@ -1,5 +1,6 @@
 import type { Quota, QuotaWindow } from "../transport/quota.ts";
 import type { LedgerReader } from "./reader.ts";
+import { HOUR_MS } from "./local_time.ts";
 
 /** An upstream's quota at one time. */
 export interface QuotaReading {
@@ -20,8 +21,6 @@ export interface Outlook {
   /** When it is used up at that pace. `null` if that is not before the reset. */
   runs_out_at: number | null;
 }
-
-const HOUR_MS = 3_600_000;
 
 /** Each window's length, and the part of it over which the pace is taken. */
 const WINDOWS = {

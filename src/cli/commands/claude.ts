@@ -63,7 +63,7 @@ export async function claude(args: string[], flags: ClaudeFlags): Promise<number
   );
   proxy.router.prepare(session.id);
   try {
-    const models = await LaunchModels.load(proxy.catalogue, settings.home);
+    const models = await LaunchModels.load(proxy.router.catalogue, settings.home);
     using given = new GivenSettings([...bindsSockets ? session.flags : [], ...slot ? ["--model", slot] : [], ...args]);
     await using watch = isInteractive ? new ModelWatch(models, warn) : undefined;
     const invocation = await toInvocation({

@@ -68,7 +68,7 @@ async function checkUpstream(settings: Settings, choice: NamedUpstream, named?: 
   const tapped = { ...choice, upstream: { ...choice.upstream, fetch: probe.fetch, transport: "http" as const } };
   const proxy = openProxy(settings, { all: [tapped] }, { clientKeys: "none", onUsage: (r) => record = r, warn: fail });
 
-  const main = await checkModels(proxy.catalogue);
+  const main = await checkModels(proxy.router.catalogue);
   const model = named ?? main;
   await checkTransport(choice);
   show("Request", `sending one tiny real request to ${model}, which uses a few tokens`);

@@ -53,7 +53,7 @@ export function readServeSettings(flags: ServeFlags): ReturnType<typeof readSett
   throw new Error(`--no-auth works only on loopback. On ${host}, others could spend your quota.`);
 }
 
-async function modelLines({ catalogue }: Proxy, isModelChosen: boolean): Promise<string[]> {
+async function modelLines({ router: { catalogue } }: Proxy, isModelChosen: boolean): Promise<string[]> {
   const variables = await modelVariables(catalogue, isModelChosen ? await catalogue.main() : undefined);
   return Object.entries(variables).map(([name, value]) => assignment(name, quote(value)));
 }

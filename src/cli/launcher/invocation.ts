@@ -46,7 +46,8 @@ function toConnection({ url, key, passesCredentials }: Launch): Record<string, s
 }
 
 export async function toInvocation(launch: Launch): Promise<Invocation> {
-  const { settings, proxy: { catalogue, router }, models, watch, given, passesCredentials } = launch;
+  const { settings, proxy: { router }, models, watch, given, passesCredentials } = launch;
+  const { catalogue } = router;
   const pinned = launch.pinnedModel ?? given.values?.model;
   const start = await (typeof pinned === "string" ? models.named(pinned) : models.remembered(settings.model));
   const connection = toConnection(launch);

@@ -9,14 +9,13 @@ import { describeMiss } from "../request_table.ts";
 import type { EndedRequest } from "../requests.ts";
 import * as say from "../wording.ts";
 import { document, type Element, element } from "./dom.ts";
+import { HOUR_MS } from "../local_time.ts";
 
 type Kind<T> = [label: string, colour: string, amount: (of: T) => number | null];
 type Format = Plot.ScaleOptions["tickFormat"];
 
 const [BLUE, TEAL, GOLD, VIOLET, GREEN] = ["#4c78d8", "#3aa7a0", "#d9a526", "#9a6bdc", "#5aa653"];
 const [GREY, RED] = ["#8b909a", "#e0604f"];
-
-const HOUR_MS = 3_600_000;
 
 /** With more bars than this, a gap between them would leave little of them. */
 const MOST_SPACED_BARS = 120;

@@ -66,10 +66,14 @@ export class Frame {
 
   /** With the list's deflated `opening`, the tools come first. */
   deflated(opening?: Buffer): Buffer {
+    return Buffer.concat(this.#deflatedPieces(opening)).subarray(0, -FLUSH_MARK_BYTES);
+  }
+
+  #deflatedPieces(opening: Buffer | undefined): Buffer[] {
     const { text, list } = this;
-    const rest = text.subarray(opening ? FRAME_START.length : 0, list && !opening ? -1 : undefined);
-    const pieces = [opening, deflate(rest, LEVELS.everyTime), opening ? undefined : list?.deflatedEnding];
-    return Buffer.concat(pieces.filter((piece) => piece !== undefined)).subarray(0, -FLUSH_MARK_BYTES);
+    if (!list) return [deflate(text, LEVELS.everyTime)];
+    if (opening) return [opening, deflate(text.subarray(FRAME_START.length), LEVELS.everyTime)];
+    return [deflate(text.subarray(0, -1), LEVELS.everyTime), list.deflatedEnding];
   }
 }
 
