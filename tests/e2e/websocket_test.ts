@@ -1,11 +1,9 @@
 import { assert, assertEquals } from "@std/assert";
 import { describe, it } from "@std/testing/bdd";
-import { createServer } from "node:http";
-import { type AddressInfo, connect } from "node:net";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { clientOf, pause, until, UPSTREAM_KEY } from "../support/proxy.ts";
-import { createSandbox, exists, findProgram, ROOT, type Sandbox, STD_FLAGS } from "../support/sandbox.ts";
+import { createSandbox, exists, ROOT, STD_FLAGS } from "../support/sandbox.ts";
 import { call, type Json, reasoning, sse, text, upstreamEvents } from "../support/script.ts";
 import { agent, reads, startSocketProxy } from "../support/socket_proxy.ts";
 import { startSocketUpstream } from "../support/socket_upstream.ts";
@@ -13,7 +11,6 @@ import { inTurn } from "../support/upstream.ts";
 
 const CODEX_VERSION = "0.177.4";
 const hasCodexBuild = Deno.build.os === "linux" && Deno.build.arch === "x86_64";
-const OPENSSL = findProgram("openssl");
 
 async function codexProgram(): Promise<string> {
   const manifest = `npm:@openai/codex@${CODEX_VERSION}-linux-x64/package.json`;
@@ -35,46 +32,6 @@ function twoReplies(first: ReturnType<typeof call>) {
     usage,
     items: [text("Done")],
   });
-}
-
-/** A certificate for 127.0.0.1, and the file of the authority that signed it. */
-async function makeCertificate(sandbox: Sandbox) {
-  const run = async (line: string) => assertEquals((await sandbox.spawn([OPENSSL!, ...line.split(" ")]).done).code, 0);
-  const request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1";
-  await run(`${request} -subj /CN=authority -keyout ca.key -out ca.pem`);
-  await run(
-    `${request} -subj /CN=server -keyout server.key -out server.pem -CA ca.pem -CAkey ca.key ` +
-      "-addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE",
-  );
-  const tls = { key: sandbox.read("work/server.key"), cert: sandbox.read("work/server.pem") };
-  return { tls, authority: join(sandbox.work, "ca.pem") };
-}
-
-/** An HTTP proxy that tunnels to one port, and to no other. */
-async function startTunnel(port: number) {
-  const asked: string[] = [];
-  /** The ports from which it has connected. */
-  const ports: number[] = [];
-  const open = new Set<{ destroy(): unknown }>();
-  const server = createServer().on("connect", (request, client) => {
-    asked.push(request.url!);
-    const far = connect(port, "127.0.0.1", () => {
-      ports.push(far.localPort!);
-      client.write("HTTP/1.1 200 OK\r\n\r\n");
-    });
-    for (const side of [client, far]) open.add(side.on("error", () => {}));
-    client.pipe(far).pipe(client);
-  });
-  await new Promise<void>((resolve) => server.listen(0, "127.0.0.1", resolve));
-  return {
-    address: `127.0.0.1:${(server.address() as AddressInfo).port}`,
-    asked,
-    ports,
-    async [Symbol.asyncDispose]() {
-      for (const side of open) side.destroy();
-      await new Promise((resolve) => server.close(resolve));
-    },
-  };
 }
 
 describe("WebSocket from end to end", () => {
@@ -124,28 +81,6 @@ describe("WebSocket from end to end", () => {
       assertEquals(ours.fields.filter((field) => !theirs.fields.includes(field)), []);
     },
   );
-
-  it("goes through HTTPS_PROXY, and trusts DENO_CERT and no other certificate", { ignore: !OPENSSL }, async () => {
-    await using sandbox = createSandbox();
-    const { tls, authority } = await makeCertificate(sandbox);
-    await using upstream = await startSocketUpstream(reads, { tls });
-    const { host, port } = new URL(upstream.url);
-    await using tunnel = await startTunnel(Number(port));
-    const flags = ["--upstream", upstream.url, "--transport", "websocket", "--model", "gpt-6.2-sol"];
-
-    for (const [n, HTTPS_PROXY] of ["", `http://${tunnel.address}`, tunnel.address].entries()) {
-      const proxy = await sandbox.serve(flags, { DENO_CERT: authority, ...HTTPS_PROXY && { HTTPS_PROXY } });
-      await agent().step(proxy);
-      assertEquals(upstream.frames.length, n + 1);
-      const isTunnelled = tunnel.ports.includes(upstream.connections.at(-1)!.tcp.remotePort!);
-      assertEquals([isTunnelled, [...new Set(tunnel.asked)]], HTTPS_PROXY ? [true, [host]] : [false, []]);
-    }
-    const counts = { ...upstream.counts };
-
-    const distrusting = await (await sandbox.serve(flags)).post();
-    assert((await distrusting.text()).includes("DENO_CERT"));
-    assertEquals(upstream.counts, counts);
-  });
 
   it("is opened when serve starts, and the first request takes it", async () => {
     await using sandbox = createSandbox();

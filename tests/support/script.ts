@@ -116,3 +116,6 @@ export function upstreamEvents({ items, usage = USAGE, end, echo }: Script): Jso
 export function sse(events: Json[]): string {
   return events.map((event) => `event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`).join("");
 }
+
+/** Text that does not compress. */
+export const noise = (bytes: number) => crypto.getRandomValues(new Uint8Array(bytes)).toBase64();

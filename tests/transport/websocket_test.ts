@@ -13,13 +13,12 @@ import {
   until,
   UPSTREAM_KEY,
 } from "../support/proxy.ts";
-import { call, type Json, reasoning, sse, text, upstreamEvents } from "../support/script.ts";
+import { call, type Json, noise, reasoning, sse, text, upstreamEvents } from "../support/script.ts";
 import { AGENT, agent, reads, startSocketProxy } from "../support/socket_proxy.ts";
 import { failure, inTurn, liveReply } from "../support/upstream.ts";
 
 const continued = (frames: Json[]) => frames.map((frame) => "previous_response_id" in frame);
 const transports = ({ records }: { records: Json[] }) => records.map(({ transport }) => transport);
-const noise = (bytes: number) => new Uint8Array(bytes).map(() => Math.random() * 256).toBase64();
 
 describe("a conversation over WebSocket", () => {
   for (const stream of MODES) {

@@ -7,6 +7,7 @@ import { LIMITS } from "../../protocol/limits.ts";
 import { ProxyError } from "../../protocol/proxy_error.ts";
 import { abortable, within } from "../../util/abortable.ts";
 import { FrameSender } from "./frame_sender.ts";
+import { passPausesToTcp } from "./tls_pause.ts";
 
 const HANDSHAKE_MS = 5000;
 const OPTIONS = {
@@ -56,6 +57,7 @@ export async function shakeHands(
         (_, { statusCode }) => reject(new ProxyError(statusCode!, "The upgrade was refused.")),
       )
       .once("upgrade", (response) => {
+        passPausesToTcp(response.socket);
         const sender = new FrameSender(response, Reflect.get(ws, "Sender"));
         socket.once("open", () => resolve({ socket, response, sender }));
       });
