@@ -7,6 +7,7 @@ import { LIMITS } from "../../protocol/limits.ts";
 import { ProxyError } from "../../protocol/proxy_error.ts";
 import { abortable, within } from "../../util/abortable.ts";
 import { FrameSender } from "./frame_sender.ts";
+import { SHARED_READ_BUFFER } from "./shared_read_buffer.ts";
 import { passPausesToTcp } from "./tls_pause.ts";
 
 const HANDSHAKE_MS = 5000;
@@ -16,6 +17,7 @@ const OPTIONS = {
   maxPayload: LIMITS.eventLength,
   // Bytes that are not UTF-8 are replaced when they are decoded, as they are on HTTP.
   skipUTF8Validation: true,
+  onread: SHARED_READ_BUFFER,
 };
 
 /** An open WebSocket, with the reply that opened it. */
