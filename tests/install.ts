@@ -3,11 +3,12 @@
 
 import { homedir } from "node:os";
 import { basename, delimiter, join, resolve } from "node:path";
+import { KEEP_COMPILED_CODE } from "../src/cli/idle_heap.ts";
 import { quote } from "../src/cli/shell.ts";
 import { env } from "../src/config/environment.ts";
 
 const isWindows = Deno.build.os === "windows";
-const RUN = "run -q -A --no-config --no-npm --no-remote --unstable-no-legacy-abort";
+const RUN = `run -q -A --no-config --no-npm --no-remote --unstable-no-legacy-abort ${KEEP_COMPILED_CODE}`;
 
 /** The folder that `deno install` uses. */
 function binFolder(): string {

@@ -44,7 +44,7 @@ jobs:
       - uses: denoland/setup-deno@v2
         with:
           deno-version: v2.9.x
-      - run: deno compile -A --target "$TARGET" --output "$BINARY" src/cli/main.ts
+      - run: deno compile --v8-flags=--no-memory-reducer -A --target "$TARGET" --output "$BINARY" src/cli/main.ts
       - if: matrix.native
         run: '"./$BINARY" demo'
       - uses: actions/upload-artifact@v4

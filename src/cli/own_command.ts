@@ -2,6 +2,7 @@ import { readFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { folders } from "../config/environment.ts";
+import { KEEP_COMPILED_CODE } from "./idle_heap.ts";
 
 /** Deno's own arguments. Only Linux tells them; elsewhere, the deno.json beside the entry has to do. */
 function runtimeArguments(): string[] {
@@ -22,7 +23,7 @@ function moduleFlags(): string[] {
 /** The words that run this program again, be it a binary, a bundle, a package or a checkout. */
 export function ownCommand(entry = Deno.mainModule): string[] {
   if (Deno.build.standalone) return [Deno.execPath()];
-  const flags = moduleFlags();
+  const flags = [KEEP_COMPILED_CODE, ...moduleFlags()];
   const has = (pattern: RegExp): boolean => flags.some((flag) => pattern.test(flag));
   // A package or a bundle must not take the settings of the folder in which it is run.
   if (!/^file:.*\.ts$/.test(entry) && !has(/^--(no-)?config/)) flags.push("--no-config");

@@ -5,6 +5,7 @@ import { Ledger } from "../ledger/ledger.ts";
 import type { AccessOptions } from "../server/access.ts";
 import { handlerFor, type HandlerOptions } from "../server/handler.ts";
 import type { Upstreams } from "./choose_upstreams.ts";
+import { shrinkHeapWhenIdle } from "./idle_heap.ts";
 import { sleep } from "../util/sleep.ts";
 
 export interface ProxyOptions extends AccessOptions, Pick<HandlerOptions, "onUsage" | "onRefusal"> {
@@ -37,12 +38,18 @@ export function openProxy(settings: Settings, { all, rules }: Upstreams, options
     },
   });
 
+  const idleness = shrinkHeapWhenIdle();
+
   return {
-    handle,
+    handle(request): Promise<Response> {
+      idleness.touch();
+      return handle(request);
+    },
     router,
     interrupt: () => interruption.abort(),
     async close(): Promise<void> {
       interruption.abort();
+      idleness.stop();
       // The requests that this has ended are recorded before the next timer fires.
       await sleep();
       ledger?.close();

@@ -3,6 +3,8 @@ import { describe, it } from "@std/testing/bdd";
 import { cpSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
+import { KEEP_COMPILED_CODE } from "../../src/cli/idle_heap.ts";
+import { ownCommand } from "../../src/cli/own_command.ts";
 import { pdf } from "../support/media.ts";
 import { startPlan } from "../support/plan.ts";
 import { ASK, clientOf, THINK } from "../support/proxy.ts";
@@ -31,6 +33,37 @@ describe("as it is shipped", () => {
     assertEquals((await client.sdk.messages.countTokens(ASK)).input_tokens, 5);
   });
 
+  it("every way to start a proxy keeps its compiled code", () => {
+    const { cli, start, compile } = JSON.parse(Deno.readTextFileSync(join(ROOT, "deno.json"))).tasks;
+    const release = Deno.readTextFileSync(join(ROOT, ".github/workflows/release.yml"));
+    for (const way of [cli, start, compile, release, ownCommand().join(" ")]) {
+      assertStringIncludes(way, KEEP_COMPILED_CODE);
+    }
+  });
+
+  it("a process that is started so gives its memory back when it is idle, and not before", async () => {
+    await using sandbox = createSandbox();
+    const program = sandbox.write(
+      "program.ts",
+      `import { shrinkHeapWhenIdle } from "${pathToFileURL(join(ROOT, "src/cli/idle_heap.ts"))}";
+      const megabytesAfter = (ms) => new Promise((done) => setTimeout(() => done(Deno.memoryUsage().heapTotal / 1e6), ms));
+      globalThis.held = Array.from({ length: 2e6 }, (_, n) => ({ n }));
+      globalThis.held = undefined;
+      const idleness = shrinkHeapWhenIdle(200);
+      const work = setInterval(() => idleness.touch(), 10);
+      const busy = await megabytesAfter(500);
+      clearInterval(work);
+      await megabytesAfter(400);
+      console.log(JSON.stringify({ busy, idle: await megabytesAfter(400) }));
+      idleness.stop();`,
+    );
+    const { stdout, stderr } = await sandbox.spawn([DENO, "run", "-q", KEEP_COMPILED_CODE, "--no-prompt", program])
+      .done;
+    assertEquals(stderr, "");
+    const { busy, idle } = JSON.parse(stdout);
+    assert(busy > 60 && idle < 30, stdout);
+  });
+
   it("`deno task install` gives a command that runs without the clone, Deno's cache or its PATH", posix, async () => {
     await using plan = startPlan("chatgpt");
     const { sandbox, auth, flags } = plan;
@@ -48,6 +81,7 @@ describe("as it is shipped", () => {
 
     const bin = join(sandbox.home, "it's here/bin");
     const command = [join(bin, "thinkthrough")];
+    assertStringIncludes(Deno.readTextFileSync(command[0]), KEEP_COMPILED_CODE);
     sandbox.write("bin/claude", "#!/bin/sh\necho $ANTHROPIC_MODEL", 0o755);
     const env = { ...auth.env, DENO_DIR: join(sandbox.home, "empty"), PATH: join(sandbox.home, "bin") };
     const run = async (...args: string[]) => {

@@ -2,6 +2,7 @@ import { createRequire } from "node:module";
 import { delimiter, dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { assert } from "@std/assert";
+import { KEEP_COMPILED_CODE } from "../../src/cli/idle_heap.ts";
 import { CLIENT_KEY, clientOf, until } from "./proxy.ts";
 import { serveLocally } from "./upstream.ts";
 
@@ -30,7 +31,15 @@ export function denoTool(tool: string, ...args: string[]): void {
 
 denoTool("cache", "src/cli/main.ts");
 
-export const CLI = [Deno.execPath(), "run", "-q", ...STD_FLAGS, "-A", join(ROOT, "src/cli/main.ts")];
+export const CLI = [
+  Deno.execPath(),
+  "run",
+  "-q",
+  ...STD_FLAGS,
+  KEEP_COMPILED_CODE,
+  "-A",
+  join(ROOT, "src/cli/main.ts"),
+];
 
 export function findProgram(...names: string[]): string | undefined {
   const folders = [...Deno.env.get("PATH")!.split(delimiter), "/usr/sbin"];
