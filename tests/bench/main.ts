@@ -122,7 +122,7 @@ if (flags.only.test("library")) {
 async function warmUp(targets: Target[]): Promise<void> {
   const workload = current;
   if (!workload.pacedDeltas || workload.counts) return;
-  current = { ...workload, pacedDeltas: 3 };
+  current = { ...workload, pacedDeltas: 3, needsLightClient: false };
   for (const target of targets) {
     for (let streams = 0; streams < 3000; streams += current.concurrency) await measure(target, current, 0);
   }

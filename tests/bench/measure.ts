@@ -1,9 +1,11 @@
 import { Agent, request } from "node:http";
 import { assertEquals } from "@std/assert";
 import type { Json } from "../support/script.ts";
+import { postLightly } from "./light_client.ts";
 import { SERIAL, type Workload } from "./workloads.ts";
 
 export const KEY = "bench-key";
+const HEADERS = { "content-type": "application/json", "anthropic-version": "2023-06-01", "x-api-key": KEY };
 
 /** A server under test. Without a `pid`, it is the upstream itself, whose times are taken off the others'. */
 export interface Target {
@@ -22,7 +24,7 @@ export interface Sample {
   peakMemory: number;
 }
 
-interface Exchange {
+export interface Exchange {
   start: number;
   chunks: { at: number; bytes: Uint8Array }[];
 }
@@ -47,7 +49,7 @@ const agent = new Agent({ keepAlive: true, maxFreeSockets: 1024 });
 /** Uses `node:http`, which takes less time for each chunk than `fetch`. */
 export function post(url: string, body: Uint8Array | string, more = {}): Promise<Exchange> {
   const exchange: Exchange = { start: performance.now(), chunks: [] };
-  const headers = { "content-type": "application/json", "anthropic-version": "2023-06-01", "x-api-key": KEY, ...more };
+  const headers = { ...HEADERS, ...more };
   return new Promise((resolve, reject) => {
     request(url, { method: "POST", headers, agent, timeout: 30_000 }, (response) => {
       if (response.statusCode !== 200) reject(new Error(`${url} answered ${response.statusCode}`));
@@ -105,8 +107,9 @@ export async function measure({ url, pid }: Target, workload: Workload, duration
   const cpuBefore = pid ? cpuTime(pid) : 0;
   const deadline = performance.now() + (pacedDeltas ? 0 : duration);
 
+  const send = workload.needsLightClient ? postLightly : post;
   const connections = Array.from({ length: concurrency }, async () => {
-    do exchanges.push(await post(url + (pid ? "/v1/messages" : "/responses"), nextBody())); while (
+    do exchanges.push(await send(url + (pid ? "/v1/messages" : "/responses"), nextBody(), HEADERS)); while (
       performance.now() < deadline
     );
   });

@@ -8,6 +8,7 @@ import { sse, text, upstreamEvents } from "../support/script.ts";
 import type { Workload } from "./workloads.ts";
 
 const PACE_MS = 15;
+const STAMP_LENGTH = 12;
 const WEBSOCKET_GUID = "258EAFA5-E914-47DA-95CA-C5AB0DC85B11";
 
 /** How a reply goes over the wire. `event` gets one server-sent event. */
@@ -50,21 +51,33 @@ export function toBytes({ head, event, end }: Framing, events: string[]): Buffer
 const paced = upstreamEvents({ items: [text(["@"])] }).map((event) => sse([event]));
 const deltaAt = paced.findIndex((event) => event.includes("output_text.delta"));
 
-/** Sends a delta every 15 ms, each holding its time of leaving. With `setInterval`, streams would fall into step. */
+/** The paced streams, by the millisecond of the pace in which they send. A timer for each would cost too much. */
+const slots = Array.from({ length: PACE_MS }, () => new Set<() => void>());
+let lastMs = 0;
+let ticking: ReturnType<typeof setTimeout> | undefined;
+
+function tick(): void {
+  for (const now = Math.floor(performance.now()); lastMs < now;) for (const send of slots[++lastMs % PACE_MS]) send();
+  ticking = slots.some(({ size }) => size > 0) ? setTimeout(tick, 1) : undefined;
+}
+
+/** Sends a delta every 15 ms, each holding its time of leaving. */
 function pace(socket: Socket, framing: Framing, count: number): void {
   const stamps: string[] = [];
-  const start = performance.now() + Math.random() * PACE_MS;
-  const wait = (): unknown =>
-    setTimeout(tick, Math.max(1, Math.ceil(start + (stamps.length + 1) * PACE_MS - performance.now())));
-  function tick(): void {
-    stamps.push(`${performance.now().toFixed(3)} `);
-    socket.write(framing.event(paced[deltaAt].replace("@", stamps.at(-1)!)));
-    if (stamps.length < count) return void wait();
+  const slot = slots[Math.floor(Math.random() * PACE_MS)];
+  const blank = "@".repeat(STAMP_LENGTH);
+  const [before, after] = framing.event(paced[deltaAt].replace("@", blank)).toString("latin1").split(blank);
+  function send(): void {
+    stamps.push(`${performance.now().toFixed(3)} `.padStart(STAMP_LENGTH, "0"));
+    socket.write(before + stamps.at(-1) + after, "latin1");
+    if (stamps.length < count) return;
+    slot.delete(send);
     const rest = paced.slice(deltaAt + 1).map((event) => event.replaceAll("@", stamps.join("")));
     socket.write(toBytes({ ...framing, head: "" }, rest));
   }
   socket.write(toBytes({ ...framing, end: "" }, paced.slice(0, deltaAt)));
-  wait();
+  slot.add(send);
+  if (ticking === undefined) [lastMs, ticking] = [Math.floor(performance.now()), setTimeout(tick, 1)];
 }
 
 /** The length of the client's frame that starts here. */

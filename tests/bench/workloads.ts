@@ -14,6 +14,7 @@ export interface Workload {
   expected: string;
   /** If set, the text is this many deltas, one every 15 ms, each holding the time at which it left. */
   pacedDeltas?: number;
+  needsLightClient?: boolean;
   /** Whether the request is for the `anthropic` route, and the events are Anthropic's. */
   isRelayed?: boolean;
   /** If set, this many `count_tokens` calls with this body are made while the stream runs. */
@@ -145,7 +146,7 @@ export function workloads(captured: Record<string, unknown>): Workload[] {
     ...bothModes("images 20 MB", images, hello),
     ...bothModes("burst", tiny, { items: [text("word".repeat(20_000))] }),
     workload("paced 50", tiny, hello, { concurrency: 50, pacedDeltas: 200 }),
-    workload("paced 500", tiny, hello, { concurrency: 500, pacedDeltas: 200 }),
+    workload("paced 500", tiny, hello, { concurrency: 500, pacedDeltas: 200, needsLightClient: true }),
     workload("count_tokens", tiny, hello, { pacedDeltas: 150, counts: { calls: 25, body: counted } }),
     relayed(workload("tiny", tiny, hello, { concurrency: 8 }), [{ type: "text", text: "Hello there, friend!" }]),
     relayed(workload("Claude Code, captured", captured, agentReply(CODE)), content),
