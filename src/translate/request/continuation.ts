@@ -64,6 +64,11 @@ function isModels(item: InputItem): boolean {
     : /^(reasoning|function_call|web_search_call)$/.test(item.type);
 }
 
+/** A conversation's first request has nothing to continue from. */
+export function holdsReply({ input }: ResponsesRequest): boolean {
+  return input.some(isModels);
+}
+
 function toOriginal(written: JsonObject, kept: InputItem | undefined): Original {
   if (isAsWritten(kept, written)) return { isKept: true };
   if (written.type === "function_call") return { arguments: String(written.arguments) };

@@ -2,6 +2,7 @@ import { LIMITS } from "../../protocol/limits.ts";
 import {
   type Continuation,
   type HeldResponse,
+  holdsReply,
   isDialogue,
   toContinuation,
 } from "../../translate/request/continuation.ts";
@@ -64,6 +65,7 @@ export class SocketPool {
       if (!isOfUse || this.#closeIfSpent(socket)) continue;
       if (continuation) return { socket: this.#lend(socket), from: { ...chain, continuation } };
       spare = socket;
+      if (!holdsReply(turn.body)) break;
     }
     return spare && { socket: this.#lend(spare) };
   }
