@@ -24,7 +24,7 @@ const LINGER_MS = 1000;
 /** What an attempt sends. */
 export interface AttemptPlan {
   request: MessagesRequest;
-  client: string | undefined;
+  owner: string | undefined;
   translated: TranslatedTurn;
   turnState?: string;
   /** What is known before it is sent. The attempt completes it. */
@@ -75,8 +75,8 @@ export class Attempt implements Sink<ResponsesEvent[]> {
   /** Resolves at the first output or failure, and never rejects. */
   static start(transport: Transport, plan: AttemptPlan, signal: AbortSignal): Promise<AttemptedReply> {
     const attempt = new Attempt(transport.upstream, plan, signal);
-    const { translated: { body, reply }, turnState, client } = plan;
-    const turn = { body, turnState, client, takesNotes: reply.thinking !== "none" };
+    const { translated: { body, reply }, turnState, owner } = plan;
+    const turn = { body, turnState, owner, takesNotes: reply.thinking !== "none" };
     attempt.#run(transport.send(turn, attempt.#watchdog.signal));
     return attempt.#beginning.promise;
   }

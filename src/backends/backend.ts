@@ -20,6 +20,8 @@ export interface Turn {
   sessionId?: string;
   /** Stands for the key that the client presented. */
   client?: string;
+  /** Whether Claude Code asks this beside its conversation, which will go on without the answer. */
+  isAside?: boolean;
   /** The query of its URL. */
   query(): string;
   /** Its headers, without those that hold a key of the proxy's. */

@@ -1,6 +1,9 @@
 import type { Catalogue } from "../models/catalogue.ts";
 import type { Model } from "../models/families.ts";
 
+/** Has Claude Code mark its side requests, so that their purpose need not be guessed. */
+export const PURPOSE_HINTS = { CLAUDE_CODE_GATEWAY_HINT_HEADERS: "1" };
+
 /**
  * The variables that give Claude Code real model names, so that usage tools price the right model, and the true
  * context window, so that it compacts in time. It would otherwise assume a million tokens. It starts on `chosen`,

@@ -1,5 +1,5 @@
-// What a request is for and where it comes from, by what Claude Code was seen to send. These are labels for the usage
-// record: no reply depends on them.
+// What a request is for and where it comes from, by what Claude Code was seen to send. These label the usage record,
+// and tell which socket a request should take. No reply depends on them.
 
 import { toPortable } from "../protocol/ids.ts";
 import type { JsonObject } from "../util/json.ts";
@@ -22,6 +22,8 @@ export interface RequestTraits {
 }
 
 const COMPACTION_OPENING = "CRITICAL: Respond with TEXT ONLY";
+/** How Claude Code asks for a suggested prompt, and for the answer to `/btw`. */
+const ASIDE_OPENING = /^(\[SUGGESTION MODE: |<system-reminder>This is a side question )/;
 const PERMISSION_CHECK_OPENING = "You are a security monitor";
 
 /** Only a line that holds an absolute path counts, so that no other text of a prompt is taken for a folder. */
@@ -39,7 +41,9 @@ function toPurpose(headers: Headers, request: JsonObject, form: RequestForm, isS
   if (tools.length === 1 && tools[0].name === "web_search") return "search";
   if (tools.length === 0 && system.some((text) => text.startsWith(PERMISSION_CHECK_OPENING))) return "permission_check";
   // Of Claude Code's requests, only those at the side have neither tools nor thinking.
-  const isAtSide = hint ? hint === "auxiliary" : tools.length === 0 && !request.thinking;
+  const isAtSide = hint
+    ? hint === "auxiliary"
+    : (tools.length === 0 && !request.thinking) || asked.some((text) => ASIDE_OPENING.test(text));
   if (!isAtSide) return isSubagent ? "subagent" : "main";
   return valueAt(request, "output_config", "format", "schema", "properties", "title") ? "title" : "other";
 }

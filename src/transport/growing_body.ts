@@ -34,7 +34,7 @@ class GrowingBody {
   #blocks: Buffer[] = [];
   #compressor = openCompressor();
 
-  constructor(readonly client: string | undefined) {}
+  constructor(readonly owner: string | undefined) {}
 
   /** The request must begin with the one before. */
   async growTo(request: ResponsesRequest): Promise<Uint8Array<ArrayBuffer>> {
@@ -58,9 +58,9 @@ export class GrowingBodies {
   /** The one that was used longest ago comes first. One that is being written is not here. */
   #open = new Set<GrowingBody>();
 
-  async compress({ body: request, client }: UpstreamTurn): Promise<Uint8Array<ArrayBuffer>> {
-    const body = [...this.#open].findLast((each) => each.client === client && beginsWith(request, each.request!)) ??
-      new GrowingBody(client);
+  async compress({ body: request, owner }: UpstreamTurn): Promise<Uint8Array<ArrayBuffer>> {
+    const body = [...this.#open].findLast((each) => each.owner === owner && beginsWith(request, each.request!)) ??
+      new GrowingBody(owner);
     this.#open.delete(body);
     const bytes = await body.growTo(request);
     if (isDialogue(request)) this.#keep(body);

@@ -1,8 +1,9 @@
 import { assertEquals, assertMatch } from "@std/assert";
 import { describe, it } from "@std/testing/bdd";
-import { startProxy } from "../support/proxy.ts";
+import { pause, startProxy, until } from "../support/proxy.ts";
 import { createSandbox } from "../support/sandbox.ts";
 import { call, reasoning, text } from "../support/script.ts";
+import { startSocketProxy } from "../support/socket_proxy.ts";
 import { inTerminal, openClaudeCode, withSideRequests } from "../support/terminal.ts";
 import { inTurn } from "../support/upstream.ts";
 
@@ -30,4 +31,29 @@ describe("the real Claude Code in a terminal", () => {
     const last = proxy.requests.findLast(({ body }) => body.tools)!;
     assertMatch(JSON.stringify(last.body.input), /"sealed-1".*colour: red.*"sealed-2".*Thank you/);
   });
+
+  for (const hints of [{}, { CLAUDE_CODE_GATEWAY_HINT_HEADERS: "1" }]) {
+    const how = Object.keys(hints).length > 0 ? "with hints" : "without hints";
+    it(`continues on its socket after suggested prompts and a side question, ${how}`, inTerminal, async () => {
+      await using sandbox = createSandbox();
+      await using proxy = await startSocketProxy(
+        withSideRequests(() => ({ items: [reasoning("Hm", crypto.randomUUID()), text("It is done.")] })),
+      );
+      const env = { ...hints, CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION: "1" };
+      await using claude = await openClaudeCode(sandbox, proxy.url, [], env);
+      const asides = () => proxy.records.filter(({ purpose }) => purpose === "other").length;
+      for (const [n, line] of ["First", "Second", "/btw why?", "Third"].entries()) {
+        await claude.enter(line);
+        await until(() => asides() > n);
+        if (line.startsWith("/")) {
+          await claude.waitFor(/esc to close/).then(() => claude.press("Escape")).then(() => pause(500));
+        }
+      }
+
+      const { frames, counts } = proxy.upstream;
+      const continued = frames.filter((frame) => frame.previous_response_id);
+      assertEquals(continued.map(({ input }) => input[0].content.at(-1).text), ["Second", "Third"]);
+      assertEquals([frames.length, counts.handshakes], [7, 2]);
+    });
+  }
 });

@@ -121,6 +121,17 @@ describe("a request's traits", () => {
     assertEquals(purposes, ["other", "compaction", "main", "other", "main", "compaction"]);
   });
 
+  it("know a suggested prompt and a side question without a hint, and only in the last message", () => {
+    const purposeOf = (...messages: string[][]) => {
+      const toMessage = (texts: string[]) => ({ role: "user", content: texts.map((text) => ({ type: "text", text })) });
+      return readTraits(SESSION, { ...FIRST, messages: messages.map(toMessage) }).purpose;
+    };
+    const suggestion = ["[SUGGESTION MODE: Suggest what comes next.]"];
+    const question = ["<system-reminder>This is a side question from the user.</system-reminder>", "Why?"];
+    const purposes = [purposeOf(suggestion), purposeOf(question), purposeOf(question, ["Go on"])];
+    assertEquals(purposes, ["other", "other", "main"]);
+  });
+
   it("have a folder only where Claude Code gives one, and never a line of the user's", () => {
     const projectOf = (request: Json) => readTraits(SESSION, request).project;
     const note = {

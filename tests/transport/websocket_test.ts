@@ -15,6 +15,7 @@ import {
 } from "../support/proxy.ts";
 import { call, type Json, noise, reasoning, sse, text, upstreamEvents } from "../support/script.ts";
 import { AGENT, agent, reads, startSocketProxy } from "../support/socket_proxy.ts";
+import { say, user } from "../support/translate.ts";
 import { failure, inTurn, liveReply } from "../support/upstream.ts";
 
 const continued = (frames: Json[]) => frames.map((frame) => "previous_response_id" in frame);
@@ -46,6 +47,25 @@ describe("a conversation over WebSocket", () => {
     for (let turn = 0; turn < 2; turn++) await Promise.all(agents.map((each) => each.step(proxy)));
     assertEquals(continued(proxy.upstream.frames).filter(Boolean).length, 6);
     assertEquals(proxy.upstream.counts, { handshakes: 3, posts: 1 });
+  });
+
+  it("leaves a conversation's chain alone for an aside, which has a chain of its own", async () => {
+    await using proxy = await startSocketProxy();
+    const asking = (kind: string) => ({
+      ask: async (_: boolean, fields: Json) => {
+        const headers = { "x-claude-code-session-id": "one", "x-claude-code-request-class": kind };
+        return await (await proxy.post(fields, { headers })).json();
+      },
+    });
+    const main = agent();
+    for (let turn = 0; turn < 2; turn++) {
+      await main.step(asking("main"));
+      const aside = agent();
+      aside.messages.splice(0, 1, ...main.messages, user(say("What would the user type next?")));
+      for (let step = 0; step < 2; step++) await aside.step(asking("auxiliary"));
+    }
+    assertEquals(continued(proxy.upstream.frames), [false, false, true, true, false, true]);
+    assertEquals(proxy.upstream.counts, { handshakes: 2, posts: 0 });
   });
 
   it("sends everything after a rewind, an edit or a change of settings, on the same socket", async () => {

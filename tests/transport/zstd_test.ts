@@ -55,7 +55,7 @@ describe("a long body over HTTP", () => {
     const compress = async (opening: string, turns: number, client?: string) => {
       const messages = [user(say(opening)), ...Array(turns).fill(user(say(LONG.system)))];
       const { body } = toResponsesRequest({ ...ASK, ...AGENT, messages });
-      return Buffer.from(await bodies.compress({ body, client, takesNotes: true }));
+      return Buffer.from(await bodies.compress({ body, owner: client, takesNotes: true }));
     };
     const first = (await compress("Main", 1)).subarray(0, -5);
     const hasGrown = async (...rest: [number, string?]) => (await compress("Main", ...rest)).includes(first);

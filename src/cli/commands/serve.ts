@@ -1,6 +1,6 @@
 import { isLoopback, OWN_KEY_HEADER } from "../../server/access.ts";
 import { chooseUpstreamsToServe, describeRule, describeUpstream, passesCredentials } from "../choose_upstreams.ts";
-import { modelVariables } from "../claude_env.ts";
+import { modelVariables, PURPOSE_HINTS } from "../claude_env.ts";
 import { readClientKey } from "../client_key.ts";
 import { within } from "../../util/abortable.ts";
 import { LineWriter } from "../line_writer.ts";
@@ -53,9 +53,9 @@ export function readServeSettings(flags: ServeFlags): ReturnType<typeof readSett
   throw new Error(`--no-auth works only on loopback. On ${host}, others could spend your quota.`);
 }
 
-async function modelLines({ router: { catalogue } }: Proxy, isModelChosen: boolean): Promise<string[]> {
+async function variableLines({ router: { catalogue } }: Proxy, isModelChosen: boolean): Promise<string[]> {
   const variables = await modelVariables(catalogue, isModelChosen ? await catalogue.main() : undefined);
-  return Object.entries(variables).map(([name, value]) => assignment(name, quote(value)));
+  return Object.entries({ ...variables, ...PURPOSE_HINTS }).map(([name, value]) => assignment(name, quote(value)));
 }
 
 /** Runs the proxy until a signal comes. Replies in flight then get `--grace` seconds, or until a second signal. */
@@ -91,7 +91,7 @@ export async function serve(flags: ServeFlags): Promise<void> {
   // So that the first request need not wait to learn whether a socket can be had.
   proxy.router.prepare(crypto.randomUUID());
   // The models come from the upstream, and a stop signal does not wait for them.
-  modelLines(proxy, Boolean(settings.model)).then((lines) => log.print([...lines, "claude\n"].join("\n")));
+  variableLines(proxy, Boolean(settings.model)).then((lines) => log.print([...lines, "claude\n"].join("\n")));
 
   await stopped;
   const drained = server.shutdown();

@@ -4,7 +4,7 @@ import { env } from "../../config/environment.ts";
 import { secretVariables, type Settings } from "../../config/settings.ts";
 import { OWN_KEY_HEADER } from "../../server/access.ts";
 import { toChildEnvironment } from "../child_environment.ts";
-import { modelVariables } from "../claude_env.ts";
+import { modelVariables, PURPOSE_HINTS } from "../claude_env.ts";
 import { priceFlags, statusLineSetting } from "../claude_flags.ts";
 import type { Proxy } from "../proxy.ts";
 import type { GivenSettings } from "./given_settings.ts";
@@ -63,8 +63,7 @@ export async function toInvocation(launch: Launch): Promise<Invocation> {
     ...connection,
     // A name that ends in `[1m]`, or a Claude model's, would otherwise bring a window of a million tokens.
     ...!router.relays && { CLAUDE_CODE_DISABLE_1M_CONTEXT: "1" },
-    // Marks side requests, so that the ledger need not guess their purpose.
-    CLAUDE_CODE_GATEWAY_HINT_HEADERS: "1",
+    ...PURPOSE_HINTS,
     ...await modelVariables(catalogue, start),
   };
   // While this is set, `/model` tells the user that their choice will not last.

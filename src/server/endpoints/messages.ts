@@ -46,6 +46,7 @@ export async function createMessage(
 
   const { id, sessionId, model, json } = turn;
   const arrival = { id, at, sessionId, requestedModel: model, traits: readTraits(request.headers, json) };
+  turn.isAside = arrival.traits.purpose === "other";
   const replying = reported(services.router.reply(turn, scope.signal), arrival, services);
   replying.then(() => scope.releaseBytes());
   // A reply that may be Anthropic's own must not be opened by the proxy.

@@ -16,7 +16,7 @@ const SWEEP_MS = 60_000;
 interface Chain extends HeldResponse {
   /** Absent until the response has completed. */
   responseId?: string;
-  client: string | undefined;
+  owner: string | undefined;
   /** About how many characters it keeps in memory. */
   length: number;
 }
@@ -34,9 +34,9 @@ export interface Lease {
 }
 
 /** Whether a chain is of no more use once this request is made, as after a rewind. Each agent opens in its own way. */
-function isSuperseded({ request: held, client }: Chain, { body, client: asking }: UpstreamTurn): boolean {
+function isSuperseded({ request: held, owner }: Chain, { body, owner: asking }: UpstreamTurn): boolean {
   if (!isDialogue(held)) return true;
-  return client === asking && held.prompt_cache_key === body.prompt_cache_key &&
+  return owner === asking && held.prompt_cache_key === body.prompt_cache_key &&
     held.input.slice(0, 2).every((item, n) => isSame(item, body.input[n]));
 }
 
@@ -58,7 +58,7 @@ export class SocketPool {
     for (const socket of this.#idle) {
       const { scope: own, chain } = this.#entries.get(socket)!;
       if (own !== scope) continue;
-      const isOwn = chain !== undefined && chain.client === turn.client &&
+      const isOwn = chain !== undefined && chain.owner === turn.owner &&
         chain.request.prompt_cache_key === turn.body.prompt_cache_key;
       const continuation = isOwn && toContinuation(chain, turn.body, turn.takesNotes);
       const isOfUse = continuation || (!spare && (!chain || isSuperseded(chain, turn)));
@@ -83,11 +83,11 @@ export class SocketPool {
   }
 
   /** Keeps the request that is about to be sent, to compare the next one with, if there is room for it. */
-  keepRequest({ socket, from }: Lease, { body, client }: UpstreamTurn): void {
-    if (!from) return this.#setChain(socket, { request: body, output: [], client, length: roughLength(body) });
+  keepRequest({ socket, from }: Lease, { body, owner }: UpstreamTurn): void {
+    if (!from) return this.#setChain(socket, { request: body, output: [], owner, length: roughLength(body) });
     const { request: held, continuation: { reply, news } } = from;
     const request = { ...body, input: body.input.slice(0, held.input.length).concat(reply, news) };
-    this.#setChain(socket, { request, output: [], client, length: from.length + roughLength(news) });
+    this.#setChain(socket, { request, output: [], owner, length: from.length + roughLength(news) });
   }
 
   /** Takes a socket back for later requests, after an exchange or unused. */
