@@ -20,8 +20,8 @@ export interface Turn {
   sessionId?: string;
   /** Stands for the key that the client presented. */
   client?: string;
-  /** Whether Claude Code asks this beside its conversation, which will go on without the answer. */
-  isAside?: boolean;
+  /** Tells apart the lines of requests that may share a history, such as a conversation and its forks. */
+  branch?: string;
   /** The query of its URL. */
   query(): string;
   /** Its headers, without those that hold a key of the proxy's. */

@@ -37,14 +37,6 @@ function reasoningIn({ body, conversationId }: TranslatedTurn): { count: number;
 /** A turn whose request has been checked. */
 type CheckedTurn = Pick<Turn, "id" | "sessionId"> & { request: MessagesRequest; owner?: string };
 
-/**
- * No client continues another's request. Nor does an aside continue its conversation, though it extends it: the
- * upstream would then hold the aside, and the turn that the user waits for would have to go whole.
- */
-function ownerOf({ client = "", isAside }: Turn): string {
-  return `${isAside ? "aside" : "conversation"} of ${client}`;
-}
-
 /** Answers turns from a Responses upstream, and mends the requests that it refuses. */
 export class ResponsesBackend implements Backend {
   readonly name: string;
@@ -73,14 +65,15 @@ export class ResponsesBackend implements Backend {
   }
 
   async reply(turn: Turn, target: Target, signal: AbortSignal): Promise<Reply> {
-    const { id, sessionId, json } = turn;
+    const { id, sessionId, client, branch, json } = turn;
+    const owner = `${client} ${branch}`;
     refuseContinuedThread(json, () => turn.headersWithoutKey().find(([name]) => name === "x-stainless-helper")?.[1]);
     const request = parseMessagesRequest(withRule(json, target));
     if (request.max_tokens === undefined) throw badField("max_tokens", "is required");
     const model = await abortable(this.catalogue.resolve(target.model), signal);
     return await withCompaction(
       request,
-      (asked) => this.#answer({ id, sessionId, owner: ownerOf(turn), request: asked }, model, signal),
+      (asked) => this.#answer({ id, sessionId, owner, request: asked }, model, signal),
     );
   }
 

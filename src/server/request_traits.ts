@@ -81,3 +81,11 @@ export function readTraits(headers: Headers, request: JsonObject): RequestTraits
     fingerprint: toFingerprint(form),
   };
 }
+
+/**
+ * A forked subagent or a question at the side extends its conversation, but must not continue it. The upstream would
+ * then hold that request, and the conversation's next turn would have to go whole.
+ */
+export function branchOf({ agentId, purpose }: RequestTraits): string {
+  return `${agentId ?? "main"}${purpose === "other" ? " aside" : ""}`;
+}

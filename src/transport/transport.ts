@@ -10,7 +10,7 @@ export interface UpstreamTurn {
   body: ResponsesRequest;
   /** What the upstream gave earlier in this user turn, by which it finds the server that holds the cache. */
   turnState?: string;
-  /** A request continues only one with the same owner. */
+  /** Stands for the client's key and the turn's branch. A request continues only one with the same owner. */
   owner?: string;
   /** Whether the client will get a thinking signature, which can carry {@linkcode UpstreamReply.previousEnd}. */
   takesNotes: boolean;

@@ -28,9 +28,10 @@ describe("serve", () => {
     const start = () => sandbox.serve(["--upstream", upstream.url], { THINKTHROUGH_API_KEY: "" });
     const [proxy, other] = await Promise.all([start(), start()]);
     const [lines] = await proxy.waitFor(/export[^]*(?=claude\n)/);
-    const { stdout } = await sandbox.spawn(["sh", "-c", `${lines} printenv ANTHROPIC_AUTH_TOKEN ANTHROPIC_MODEL`]).done;
-    const [key, model] = stdout.split("\n");
-    assertEquals(model, "it's $(odd)");
+    const names = "ANTHROPIC_AUTH_TOKEN ANTHROPIC_MODEL CLAUDE_CODE_GATEWAY_HINT_HEADERS";
+    const { stdout } = await sandbox.spawn(["sh", "-c", `${lines} printenv ${names}`]).done;
+    const [key, model, hints] = stdout.split("\n");
+    assertEquals([model, hints], ["it's $(odd)", "1"]);
     for (const { url } of [proxy, other]) assertEquals((await clientOf(url, key).ask(false)).stop_reason, "end_turn");
     assertEquals(Deno.statSync(`${sandbox.home}/.thinkthrough/client-key`).mode! & 0o777, 0o600);
     assert(!proxy.output.stdout.includes(key));

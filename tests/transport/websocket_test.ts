@@ -49,24 +49,28 @@ describe("a conversation over WebSocket", () => {
     assertEquals(proxy.upstream.counts, { handshakes: 3, posts: 1 });
   });
 
-  it("leaves a conversation's chain alone for an aside, which has a chain of its own", async () => {
-    await using proxy = await startSocketProxy();
-    const asking = (kind: string) => ({
-      ask: async (_: boolean, fields: Json) => {
-        const headers = { "x-claude-code-session-id": "one", "x-claude-code-request-class": kind };
-        return await (await proxy.post(fields, { headers })).json();
-      },
+  const branches = {
+    "an aside": { "x-claude-code-request-class": "auxiliary" },
+    "a forked subagent": { "x-claude-code-agent-id": "fork" },
+  };
+  for (const [branch, marks] of Object.entries(branches)) {
+    it(`leaves a conversation's chain alone for ${branch}, which has a chain of its own`, async () => {
+      await using proxy = await startSocketProxy();
+      const asking = (more = {}) => ({
+        ask: async (_: boolean, fields: Json) =>
+          await (await proxy.post(fields, { headers: { "x-claude-code-session-id": "one", ...more } })).json(),
+      });
+      const main = agent();
+      for (let turn = 0; turn < 2; turn++) {
+        await main.step(asking());
+        const fork = agent();
+        fork.messages.splice(0, 1, ...main.messages, user(say("Look at something else.")));
+        for (let step = 0; step < 2; step++) await fork.step(asking(marks));
+      }
+      assertEquals(continued(proxy.upstream.frames), [false, false, true, true, false, true]);
+      assertEquals(proxy.upstream.counts, { handshakes: 2, posts: 0 });
     });
-    const main = agent();
-    for (let turn = 0; turn < 2; turn++) {
-      await main.step(asking("main"));
-      const aside = agent();
-      aside.messages.splice(0, 1, ...main.messages, user(say("What would the user type next?")));
-      for (let step = 0; step < 2; step++) await aside.step(asking("auxiliary"));
-    }
-    assertEquals(continued(proxy.upstream.frames), [false, false, true, true, false, true]);
-    assertEquals(proxy.upstream.counts, { handshakes: 2, posts: 0 });
-  });
+  }
 
   it("sends everything after a rewind, an edit or a change of settings, on the same socket", async () => {
     await using proxy = await startSocketProxy();

@@ -5,7 +5,7 @@ import { type Deliverable, Delivery } from "../delivery.ts";
 import { Folded, Streamed } from "../reply_format.ts";
 import { readTurn } from "../request_body.ts";
 import { RequestScope } from "../request_scope.ts";
-import { readTraits } from "../request_traits.ts";
+import { branchOf, readTraits } from "../request_traits.ts";
 import { type Arrival, toUsageRecord } from "../usage_record.ts";
 import type { Caller, Services } from "./endpoint.ts";
 
@@ -46,7 +46,7 @@ export async function createMessage(
 
   const { id, sessionId, model, json } = turn;
   const arrival = { id, at, sessionId, requestedModel: model, traits: readTraits(request.headers, json) };
-  turn.isAside = arrival.traits.purpose === "other";
+  turn.branch = branchOf(arrival.traits);
   const replying = reported(services.router.reply(turn, scope.signal), arrival, services);
   replying.then(() => scope.releaseBytes());
   // A reply that may be Anthropic's own must not be opened by the proxy.
