@@ -5,6 +5,7 @@ import { dirname, join } from "node:path";
 import type { Prices } from "../ledger/prices.ts";
 import { readPrices } from "./ledger_access.ts";
 import { ownCommand } from "./own_command.ts";
+import { quoteForPosix } from "./shell.ts";
 import { claudeFolder } from "./claude_folder.ts";
 
 /**
@@ -51,16 +52,12 @@ function setsStatusLine(path: string): boolean {
   }
 }
 
-/** Claude Code runs the command in a POSIX shell, which on Windows is Git Bash. */
-function quoteForShell(word: string): string {
-  return `'${word.replaceAll("'", "'\\''")}'`;
-}
-
 /**
  * The `statusLine` setting that runs `thinkthrough statusline`, unless the user's settings have one. `command` is the
  * words that start this program.
  */
 export function statusLineSetting(command: string[] = ownCommand()): { type: "command"; command: string } | undefined {
   if (settingsFiles(Deno.cwd()).some(setsStatusLine)) return undefined;
-  return { type: "command", command: [...command, "statusline"].map(quoteForShell).join(" ") };
+  // Claude Code runs it in a POSIX shell, which on Windows is Git Bash.
+  return { type: "command", command: [...command, "statusline"].map(quoteForPosix).join(" ") };
 }

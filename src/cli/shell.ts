@@ -5,10 +5,14 @@ import type { ClientKey } from "./client_key.ts";
 
 const isWindows = Deno.build.os === "windows";
 
+export function quoteForPosix(text: string): string {
+  return `'${text.replaceAll("'", "'\\''")}'`;
+}
+
 /** Model names come from the upstream, so they must stay text. */
 export function quote(text: string): string {
-  if (!isWindows && /^[\w./:-]+$/.test(text)) return text;
-  return `'${isWindows ? printable(text).replace(/['‘-‛]/g, "$&$&") : printable(text).replaceAll("'", "'\\''")}'`;
+  if (isWindows) return `'${printable(text).replace(/['‘-‛]/g, "$&$&")}'`;
+  return /^[\w./:-]+$/.test(text) ? text : quoteForPosix(printable(text));
 }
 
 /** An expression that gives the key, so that the key itself is not printed. */

@@ -1,6 +1,7 @@
 import { isObject, type JsonObject } from "../util/json.ts";
 import { onceIfLasting } from "../util/lasting.ts";
 import { zlib } from "../util/zlib.ts";
+import { withoutBillingLine } from "../protocol/messages/billing_line.ts";
 import { type RequestForm, textsIn } from "../protocol/messages/unchecked.ts";
 
 /**
@@ -22,9 +23,6 @@ export interface Fingerprint {
 
 const SAMPLE_LENGTH = 32;
 const SUMMARY_OPENING = "This session is being continued from a previous conversation";
-
-/** Claude Code's first system block differs from turn to turn, and is no part of what is cached. */
-const BILLING_BLOCK = "x-anthropic-billing-header:";
 
 function addText(sum: number, text: unknown): number {
   return typeof text === "string" ? zlib().crc32(text, sum) : sum;
@@ -63,7 +61,7 @@ export function toFingerprint({ system, tools, messages }: RequestForm): Fingerp
     history = addSum(history, sumOfMessage(message));
   }
   return {
-    system: system.filter((text) => !text.startsWith(BILLING_BLOCK)).reduce(addText, 0),
+    system: system.map(withoutBillingLine).reduce(addText, 0),
     tools: tools.filter(({ defer_loading }) => !defer_loading).map(sumOfTool).reduce(addSum, 0),
     summary: addText(0, textsIn(messages[0]?.content).find((text) => text.startsWith(SUMMARY_OPENING))),
     earlier,

@@ -5,6 +5,7 @@ import { wholeNumber } from "../../util/values.ts";
 import { openBrowser } from "../browser.ts";
 import { BrowserPass } from "../browser_pass.ts";
 import { openLedger, parseSelection } from "../ledger_access.ts";
+import { listen } from "../listen.ts";
 import { takeStopSignals } from "../signals.ts";
 
 export interface DashboardFlags {
@@ -51,7 +52,7 @@ export async function dashboard(flags: DashboardFlags): Promise<void> {
   const link = (): URL => new URL(pass.link, `http://127.0.0.1:${server.addr.port}`);
   const pass = new BrowserPass(() => console.log(`That link is used. For another browser: ${link()}`));
   const page = new LivePage();
-  const server = listen(port, async (request) => {
+  const server = listen({ hostname: "127.0.0.1", port }, "--port", async (request) => {
     const response = await answer(request, pass, page)
       .catch((error: Error) => new Response(error.message, { status: 500 }));
     for (const [name, value] of Object.entries(HEADERS)) response.headers.set(name, value);
@@ -62,14 +63,4 @@ export async function dashboard(flags: DashboardFlags): Promise<void> {
   if (flags.browser) openBrowser(link());
   await stopped;
   server.unref();
-}
-
-function listen(port: number, handler: Deno.ServeHandler): Deno.HttpServer<Deno.NetAddr> {
-  try {
-    return Deno.serve({ hostname: "127.0.0.1", port, onListen(): void {} }, handler);
-  } catch (cause) {
-    throw new Error(`Cannot listen on port ${port}: ${(cause as Error).message}. Choose another with --port.`, {
-      cause,
-    });
-  }
 }

@@ -4,6 +4,7 @@ import { modelVariables, PURPOSE_HINTS } from "../claude_env.ts";
 import { readClientKey } from "../client_key.ts";
 import { within } from "../../util/abortable.ts";
 import { LineWriter } from "../line_writer.ts";
+import { listen } from "../listen.ts";
 import { takeStopSignals } from "../signals.ts";
 import { toLogLine, toRefusalLine } from "../log.ts";
 import { openProxy, type Proxy } from "../proxy.ts";
@@ -16,17 +17,6 @@ export interface ServeFlags extends ProxyFlags {
 
 /** How long clients get to read the error that ends their stream. */
 const FAREWELL_MS = 1000;
-
-function listen(hostname: string, port: number, proxy: Proxy): Deno.HttpServer<Deno.NetAddr> {
-  try {
-    return Deno.serve({ hostname, port, onListen(): void {} }, proxy.handle);
-  } catch (cause) {
-    const problem = cause instanceof Deno.errors.AddrInUse
-      ? `Port ${port} is already in use, perhaps by another thinkthrough. Stop that, or choose another with --port.`
-      : `Cannot listen on ${hostname}, port ${port}: ${(cause as Error).message}. Check --host and --port.`;
-    throw new Error(problem, { cause });
-  }
-}
 
 /** Resolves at the next stop signal. */
 function nextSignal(): Promise<unknown> {
@@ -74,7 +64,7 @@ export async function serve(flags: ServeFlags): Promise<void> {
     onRefusal: (error) => log.print(toRefusalLine(error)),
     warn: warnings.print,
   });
-  const server = listen(host, inEffect.port.value!, proxy);
+  const server = listen({ hostname: host, port: inEffect.port.value! }, "--host and --port", proxy.handle);
   const stopped = nextSignal();
 
   console.log(`thinkthrough is listening on ${toUrl(host, server.addr.port)}`);

@@ -1,3 +1,4 @@
+import { withoutBillingLine } from "../../protocol/messages/billing_line.ts";
 import { type Feature, type Model, modelByName } from "../../models/families.ts";
 import { featuresOn, type Route, type RouteName, ROUTES } from "../../models/routes.ts";
 import { newId } from "../../protocol/ids.ts";
@@ -54,9 +55,6 @@ export interface Target {
 /** The least `max_output_tokens` that the upstream takes. */
 const MIN_OUTPUT_TOKENS = 16;
 
-/** Claude Code's first system line changes between requests, which would defeat the cache. */
-const BILLING_LINE = /^x-anthropic-billing-header:.*\n*/;
-
 function joinTexts(texts: string[]): string {
   return texts.filter(Boolean).join("\n\n");
 }
@@ -88,7 +86,7 @@ export function translateRequest(
   const features = featuresOn(route, model);
   const prefix = toPrefix(request, { model, features, namespace: route.toolNamespace, skipsReasoning, issuer, memory });
   const { layout, toolFields, wanted, history, toolbox } = prefix;
-  const systemPrompt = joinTexts(request.system.map(({ text }) => text.replace(BILLING_LINE, "")));
+  const systemPrompt = joinTexts(request.system.map(({ text }) => withoutBillingLine(text)));
   const { conversationId, cacheKey } = identify(request, sessionId, systemPrompt, history.opening);
   const thinking = toDisplay(request);
 
